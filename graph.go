@@ -2,7 +2,7 @@ package smelt
 
 import (
 	"github.com/smelt/smelt/internal/compiler"
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/settings"
 	"github.com/smelt/smelt/internal/variant"
 	"github.com/smelt/smelt/ir"

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/smelt/smelt/internal/graph"
-	"github.com/smelt/smelt/internal/point"
+	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/ir/point"
 	"github.com/smelt/smelt/internal/settings"
 	"github.com/smelt/smelt/internal/variant"
 )

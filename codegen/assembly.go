@@ -7,7 +7,7 @@ import (
 
 	"github.com/smelt/smelt/codegen/internal/mach"
 	"github.com/smelt/smelt/codegen/internal/vector"
-	"github.com/smelt/smelt/internal/kernel"
+	"github.com/smelt/smelt/internal/ir/kernel"
 )
 
 // A dialect is Go's assembly language for one GOARCH.

@@ -7,9 +7,9 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/smelt/smelt/internal/dim"
 	"github.com/smelt/smelt/internal/dtype"
-	"github.com/smelt/smelt/internal/kernel"
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/kernel"
 	"github.com/smelt/smelt/internal/kerneltest"
 )
 

@@ -15,7 +15,7 @@ import (
 	"github.com/smelt/smelt/codegen/internal/mach"
 	"github.com/smelt/smelt/codegen/internal/portable"
 	"github.com/smelt/smelt/codegen/internal/vector"
-	"github.com/smelt/smelt/internal/kernel"
+	"github.com/smelt/smelt/internal/ir/kernel"
 )
 
 // Module is a list of kernels, ready to run.

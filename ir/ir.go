@@ -7,7 +7,7 @@ package ir
 import (
 	"fmt"
 
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/graph"
 )
 
 // Graph is a function from inputs to outputs, with nodes in an order in which they can run.

@@ -3,9 +3,9 @@ package lower
 import (
 	"slices"
 
-	"github.com/smelt/smelt/internal/dim"
-	"github.com/smelt/smelt/internal/graph"
-	"github.com/smelt/smelt/internal/kernel"
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/ir/kernel"
 )
 
 // locate returns the address of an element, if v is an input or a view of one.

@@ -3,8 +3,8 @@ package lower
 import (
 	"slices"
 
-	"github.com/smelt/smelt/internal/dim"
-	"github.com/smelt/smelt/internal/plan"
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/plan"
 )
 
 // assignRegions lets temporaries that are never live together share a region of their segment's

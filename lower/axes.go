@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/smelt/smelt/internal/dim"
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/graph"
 )
 
 // A trace is what evaluating some elements would touch, found without writing any code.

@@ -4,12 +4,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/smelt/smelt/internal/dim"
 	"github.com/smelt/smelt/internal/dtype"
-	"github.com/smelt/smelt/internal/graph"
-	"github.com/smelt/smelt/internal/kernel"
-	"github.com/smelt/smelt/internal/plan"
-	"github.com/smelt/smelt/internal/point"
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/ir/kernel"
+	"github.com/smelt/smelt/internal/ir/plan"
+	"github.com/smelt/smelt/internal/ir/point"
 )
 
 // An evaluator writes the code for one element of a value in a kernel's body, given its index.

@@ -1,9 +1,9 @@
 package lower
 
 import (
-	"github.com/smelt/smelt/internal/dim"
-	"github.com/smelt/smelt/internal/graph"
-	"github.com/smelt/smelt/internal/plan"
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/ir/plan"
 )
 
 // hostStep returns the step for a node that Go code runs, or nil if a kernel does.

@@ -3,11 +3,11 @@ package lower
 import (
 	"slices"
 
-	"github.com/smelt/smelt/internal/dim"
 	"github.com/smelt/smelt/internal/dtype"
-	"github.com/smelt/smelt/internal/graph"
-	"github.com/smelt/smelt/internal/kernel"
-	"github.com/smelt/smelt/internal/plan"
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/ir/kernel"
+	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/value"
 )
 

@@ -9,9 +9,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/smelt/smelt/internal/dim"
-	"github.com/smelt/smelt/internal/graph"
-	"github.com/smelt/smelt/internal/plan"
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/value"
 )
 

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/smelt/smelt/internal/casetest"
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/onnxpb"
 	"github.com/smelt/smelt/internal/value"
 	"github.com/smelt/smelt/internal/variant"

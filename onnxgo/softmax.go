@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/smelt/smelt/internal/dim"
+	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/onnxpb"
 	"github.com/smelt/smelt/internal/variant"
 	"github.com/smelt/smelt/onnx"

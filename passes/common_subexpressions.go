@@ -3,7 +3,7 @@ package passes
 import (
 	"encoding/binary"
 
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/graph"
 )
 
 // commonSubexpressions computes once what several nodes compute alike.

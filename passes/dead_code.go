@@ -3,8 +3,8 @@ package passes
 import (
 	"slices"
 
-	"github.com/smelt/smelt/internal/dim"
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/graph"
 )
 
 // removeDeadCode drops the nodes on which no output depends, by a value or by a symbol.

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/internal/dtype"
-	folding "github.com/smelt/smelt/internal/fold"
-	"github.com/smelt/smelt/internal/graph"
+	folding "github.com/smelt/smelt/internal/ir/fold"
+	"github.com/smelt/smelt/internal/ir/graph"
 )
 
 // smallConstant is the size in bytes up to which folding may enlarge a constant. Beyond it, weights

@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/smelt/smelt/internal/dim"
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/graph"
 )
 
 // fuse gathers nodes into kernels. It walks the graph backwards: a node joins the earliest kernel

@@ -3,7 +3,7 @@ package passes
 import (
 	"slices"
 
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/graph"
 )
 
 // build returns g with each group as one Fused node.

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/smelt/smelt/internal/dim"
-	"github.com/smelt/smelt/internal/graph"
-	"github.com/smelt/smelt/internal/kernel"
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/ir/kernel"
 	"github.com/smelt/smelt/internal/value"
 )
 

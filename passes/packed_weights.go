@@ -4,7 +4,7 @@ import (
 	"maps"
 	"unsafe"
 
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/memory"
 	"github.com/smelt/smelt/internal/value"
 )

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/smelt/smelt/internal/graph"
-	"github.com/smelt/smelt/internal/kernel"
+	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/ir/kernel"
 	"github.com/smelt/smelt/internal/mapfile"
 	"github.com/smelt/smelt/internal/value"
 )

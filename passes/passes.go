@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/graph"
 )
 
 // pipeline is the order of the passes.

@@ -18,9 +18,9 @@ import (
 
 	"github.com/smelt/smelt/internal/artifact"
 	"github.com/smelt/smelt/internal/casetest"
-	"github.com/smelt/smelt/internal/dim"
 	"github.com/smelt/smelt/internal/dtype"
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/value"
 	"github.com/smelt/smelt/passes"
 	"github.com/smelt/smelt/runtime"

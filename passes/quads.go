@@ -6,9 +6,9 @@ import (
 	"sync/atomic"
 
 	"github.com/smelt/smelt/internal/dtype"
-	folding "github.com/smelt/smelt/internal/fold"
-	"github.com/smelt/smelt/internal/graph"
-	"github.com/smelt/smelt/internal/kernel"
+	folding "github.com/smelt/smelt/internal/ir/fold"
+	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/ir/kernel"
 	"github.com/smelt/smelt/internal/mapfile"
 	"github.com/smelt/smelt/internal/memory"
 	"github.com/smelt/smelt/internal/value"

@@ -3,10 +3,10 @@ package passes
 import (
 	"slices"
 
-	"github.com/smelt/smelt/internal/dim"
 	"github.com/smelt/smelt/internal/dtype"
-	folding "github.com/smelt/smelt/internal/fold"
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/dim"
+	folding "github.com/smelt/smelt/internal/ir/fold"
+	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/value"
 )
 

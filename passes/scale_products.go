@@ -3,9 +3,9 @@ package passes
 import (
 	"slices"
 
-	"github.com/smelt/smelt/internal/dim"
-	folding "github.com/smelt/smelt/internal/fold"
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/dim"
+	folding "github.com/smelt/smelt/internal/ir/fold"
+	"github.com/smelt/smelt/internal/ir/graph"
 )
 
 // scaleProducts moves a constant factor from a matmul's operand to its result, where the operand

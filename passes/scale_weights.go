@@ -3,8 +3,8 @@ package passes
 import (
 	"math"
 
-	folding "github.com/smelt/smelt/internal/fold"
-	"github.com/smelt/smelt/internal/graph"
+	folding "github.com/smelt/smelt/internal/ir/fold"
+	"github.com/smelt/smelt/internal/ir/graph"
 )
 
 // scaleWeights moves a factor for each output channel, as a batch norm has, into the constant weights

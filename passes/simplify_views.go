@@ -3,8 +3,8 @@ package passes
 import (
 	"slices"
 
-	"github.com/smelt/smelt/internal/dim"
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/graph"
 )
 
 // simplifyViews makes views canonical, and moves them past pointwise ops. That brings each

@@ -3,8 +3,8 @@ package passes
 import (
 	"slices"
 
-	"github.com/smelt/smelt/internal/dim"
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/graph"
 )
 
 // fewestToSplit is about how many elements one thread reduces in the time of a second launch.

@@ -1,8 +1,8 @@
 package passes
 
 import (
-	"github.com/smelt/smelt/internal/dim"
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/graph"
 )
 
 // storeViews makes the copies explicit that strides cannot spare: of a reshape's operand whose axes

@@ -3,8 +3,8 @@ package passes
 import (
 	"slices"
 
-	"github.com/smelt/smelt/internal/dim"
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/graph"
 )
 
 // A viewer adds views in their canonical form: like ones merge, inverse ones cancel, and a

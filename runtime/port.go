@@ -3,7 +3,7 @@ package runtime
 import (
 	"fmt"
 
-	"github.com/smelt/smelt/internal/dim"
+	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/value"
 	"github.com/smelt/smelt/internal/variant"
 )

@@ -10,9 +10,9 @@ import (
 	"sync"
 
 	"github.com/smelt/smelt/internal/fault"
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/ir/reference"
 	"github.com/smelt/smelt/internal/pool"
-	"github.com/smelt/smelt/internal/reference"
 	"github.com/smelt/smelt/internal/settings"
 	"github.com/smelt/smelt/internal/value"
 	"github.com/smelt/smelt/internal/variant"

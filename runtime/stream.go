@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/smelt/smelt/internal/dim"
+	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/value"
 	"github.com/smelt/smelt/internal/variant"
 )

@@ -1,6 +1,6 @@
-"""Fit the polynomials with which internal/point expands its functions. Needs numpy and mpmath.
+"""Fit the polynomials with which internal/ir/point expands its functions. Needs numpy and mpmath.
 
-python scripts/fit_functions.py | gofmt > internal/point/coefficients.go
+python scripts/fit_functions.py | gofmt > internal/ir/point/coefficients.go
 """
 
 import math

@@ -10,7 +10,7 @@ import (
 	"github.com/smelt/smelt/internal/atomicfile"
 	"github.com/smelt/smelt/internal/cudasrc"
 	"github.com/smelt/smelt/internal/gotarget"
-	"github.com/smelt/smelt/internal/plan"
+	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/report"
 	"github.com/smelt/smelt/internal/value"
 	"github.com/spf13/cobra"

@@ -11,7 +11,7 @@ import (
 	"github.com/smelt/smelt/internal/artifact"
 	"github.com/smelt/smelt/internal/compiler"
 	"github.com/smelt/smelt/internal/gotarget"
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/onnxpb"
 	"github.com/smelt/smelt/internal/settings"
 	"github.com/smelt/smelt/internal/standalone"

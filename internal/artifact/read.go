@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/variant"
 )
 

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"io"
 
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/settings"
 	"github.com/smelt/smelt/internal/variant"
 )

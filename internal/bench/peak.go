@@ -9,10 +9,10 @@ import (
 	"unsafe"
 
 	"github.com/smelt/smelt/codegen"
-	"github.com/smelt/smelt/internal/dim"
 	"github.com/smelt/smelt/internal/dtype"
-	"github.com/smelt/smelt/internal/kernel"
-	"github.com/smelt/smelt/internal/point"
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/kernel"
+	"github.com/smelt/smelt/internal/ir/point"
 )
 
 // Peak is the most that some threads of this machine do, in the code of one target.

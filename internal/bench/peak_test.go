@@ -6,7 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/smelt/smelt/codegen"
-	"github.com/smelt/smelt/internal/kernel"
+	"github.com/smelt/smelt/internal/ir/kernel"
 )
 
 // A peak is only as good as its count of the work.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/smelt/smelt/internal/artifact"
 	"github.com/smelt/smelt/internal/atomicfile"
-	"github.com/smelt/smelt/internal/plan"
+	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/variant"
 	"github.com/smelt/smelt/lower"
 )

@@ -7,7 +7,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/settings"
 	"github.com/smelt/smelt/internal/variant"
 	"github.com/smelt/smelt/onnx"

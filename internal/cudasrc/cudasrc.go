@@ -15,7 +15,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/smelt/smelt/internal/kernel"
+	"github.com/smelt/smelt/internal/ir/kernel"
 )
 
 var (

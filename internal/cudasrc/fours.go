@@ -3,8 +3,8 @@ package cudasrc
 import (
 	"fmt"
 
-	"github.com/smelt/smelt/internal/dim"
-	"github.com/smelt/smelt/internal/kernel"
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/kernel"
 )
 
 // goesByFours reports whether a lane should take four neighbouring iterations of a vector loop at

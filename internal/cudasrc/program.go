@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/smelt/smelt/internal/dim"
-	"github.com/smelt/smelt/internal/plan"
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/report"
 )
 

@@ -4,8 +4,8 @@ import (
 	"math"
 	"math/bits"
 
-	"github.com/smelt/smelt/internal/dim"
-	"github.com/smelt/smelt/internal/kernel"
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/kernel"
 )
 
 // BlockThreads is the most threads in a block, and the number that contract.cuh is written for.

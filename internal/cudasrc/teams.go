@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/smelt/smelt/internal/dim"
-	"github.com/smelt/smelt/internal/kernel"
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/kernel"
 )
 
 // uniform prints statements that all members of the team run, with a barrier before each that

@@ -4,7 +4,7 @@ import (
 	"maps"
 
 	"github.com/smelt/smelt/internal/dtype"
-	"github.com/smelt/smelt/internal/kernel"
+	"github.com/smelt/smelt/internal/ir/kernel"
 )
 
 // uses is what some statements do that matters to other lanes. The zero value is nothing.

@@ -5,8 +5,8 @@ package device
 import (
 	"errors"
 
-	"github.com/smelt/smelt/internal/kernel"
-	"github.com/smelt/smelt/internal/plan"
+	"github.com/smelt/smelt/internal/ir/kernel"
+	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/settings"
 	"github.com/smelt/smelt/internal/value"
 )

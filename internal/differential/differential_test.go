@@ -19,7 +19,7 @@ import (
 	"github.com/smelt/smelt/internal/compiler"
 	"github.com/smelt/smelt/internal/differential"
 	"github.com/smelt/smelt/internal/fence"
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/settings"
 	"github.com/smelt/smelt/internal/value"
 	"github.com/smelt/smelt/internal/variant"

@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/smelt/smelt/internal/dim"
+	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/suggest"
 	"github.com/smelt/smelt/internal/variant"
 )

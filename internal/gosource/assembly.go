@@ -7,7 +7,7 @@ import (
 
 	"github.com/smelt/smelt/codegen"
 	"github.com/smelt/smelt/internal/dtype"
-	"github.com/smelt/smelt/internal/kernel"
+	"github.com/smelt/smelt/internal/ir/kernel"
 )
 
 // A vectorTarget is one form in which kernels are emitted as assembly.

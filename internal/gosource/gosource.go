@@ -17,7 +17,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/smelt/smelt/internal/plan"
+	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/standalone"
 	"github.com/smelt/smelt/internal/value"
 )

@@ -14,10 +14,10 @@ import (
 	"testing"
 
 	"github.com/smelt/smelt/internal"
+	"github.com/smelt/smelt/internal/ir/plan"
+	"github.com/smelt/smelt/internal/ir/reference"
 	"github.com/smelt/smelt/internal/onnxpb"
 	"github.com/smelt/smelt/internal/onnxtext"
-	"github.com/smelt/smelt/internal/plan"
-	"github.com/smelt/smelt/internal/reference"
 	"github.com/smelt/smelt/internal/standalone"
 	"github.com/smelt/smelt/internal/value"
 	"github.com/smelt/smelt/internal/variant"

@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/smelt/smelt/internal/dim"
+	"github.com/smelt/smelt/internal/ir/dim"
 )
 
 // atomFunctions names the Go function for each atom that is not a symbol.

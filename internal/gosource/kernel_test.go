@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/smelt/smelt/internal/kernel"
+	"github.com/smelt/smelt/internal/ir/kernel"
+	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/kerneltest"
-	"github.com/smelt/smelt/internal/plan"
 )
 
 // goCommand runs the go command in dir, with no network. Leading arguments may set variables.

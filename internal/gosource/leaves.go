@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/smelt/smelt/internal/dtype"
-	"github.com/smelt/smelt/internal/point"
+	"github.com/smelt/smelt/internal/ir/point"
 )
 
 // An operand is a Go expression.

@@ -4,8 +4,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/smelt/smelt/internal/dim"
-	"github.com/smelt/smelt/internal/plan"
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/plan"
 )
 
 // size writes e, in arithmetic that checks for overflow. All but a short sum or product get a

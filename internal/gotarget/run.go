@@ -13,7 +13,7 @@ import (
 	"runtime/debug"
 
 	"github.com/smelt/smelt/internal/gosource"
-	"github.com/smelt/smelt/internal/plan"
+	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/standalone"
 	"github.com/smelt/smelt/internal/value"
 	"github.com/smelt/smelt/internal/variant"

@@ -12,8 +12,8 @@ import (
 	"github.com/smelt/smelt/codegen"
 	"github.com/smelt/smelt/internal/cudasrc"
 	"github.com/smelt/smelt/internal/gosource"
-	"github.com/smelt/smelt/internal/kernel"
-	"github.com/smelt/smelt/internal/plan"
+	"github.com/smelt/smelt/internal/ir/kernel"
+	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/report"
 	"github.com/smelt/smelt/internal/settings"
 )

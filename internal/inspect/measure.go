@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/smelt/smelt/internal/bench"
-	"github.com/smelt/smelt/internal/dim"
 	"github.com/smelt/smelt/internal/feed"
-	"github.com/smelt/smelt/internal/graph"
-	"github.com/smelt/smelt/internal/plan"
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/report"
 	"github.com/smelt/smelt/internal/settings"
 	"github.com/smelt/smelt/internal/value"

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/smelt/smelt/internal/dim"
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/layered"
-	"github.com/smelt/smelt/internal/plan"
 	"github.com/smelt/smelt/internal/progress"
 	"github.com/smelt/smelt/internal/report"
 )

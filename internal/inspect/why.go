@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/report"
 	"github.com/smelt/smelt/internal/suggest"
 	"github.com/smelt/smelt/lower"

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/smelt/smelt/internal/dim"
 	"github.com/smelt/smelt/internal/dtype"
-	"github.com/smelt/smelt/internal/kernel"
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/kernel"
 )
 
 // forEachSize writes each of builders for each size of element.

@@ -3,9 +3,9 @@ package kerneltest
 import (
 	"slices"
 
-	"github.com/smelt/smelt/internal/dim"
 	"github.com/smelt/smelt/internal/dtype"
-	"github.com/smelt/smelt/internal/kernel"
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/kernel"
 )
 
 // The variables of lookups.

@@ -17,7 +17,7 @@ import (
 	"strings"
 
 	"github.com/smelt/smelt/internal/dtype"
-	"github.com/smelt/smelt/internal/lex"
+	"github.com/smelt/smelt/internal/ir/lex"
 	"github.com/smelt/smelt/internal/onnxpb"
 	"github.com/smelt/smelt/internal/value"
 )

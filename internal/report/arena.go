@@ -4,9 +4,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/smelt/smelt/internal/dim"
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/memory"
-	"github.com/smelt/smelt/internal/plan"
 )
 
 // Arena is where the temporaries of all segments lie, one segment's after another's, and for how long.

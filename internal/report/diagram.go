@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/smelt/smelt/internal/graph"
-	"github.com/smelt/smelt/internal/plan"
+	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/ir/plan"
 )
 
 // Diagram is the flow of data as boxes, each after those that it reads. Constants have none. The

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/graph"
 )
 
 // longestInline is the length past which a part of an expression gets a name of its own.

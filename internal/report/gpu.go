@@ -1,6 +1,6 @@
 package report
 
-import "github.com/smelt/smelt/internal/plan"
+import "github.com/smelt/smelt/internal/ir/plan"
 
 // Copy is a value that crosses between a GPU and the host in the course of a run.
 type Copy struct {

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/value"
 )
 

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/smelt/smelt/internal/dim"
-	"github.com/smelt/smelt/internal/graph"
-	"github.com/smelt/smelt/internal/kernel"
-	"github.com/smelt/smelt/internal/plan"
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/ir/kernel"
+	"github.com/smelt/smelt/internal/ir/plan"
 )
 
 // Plan is a lowered program in full. Its buffers are called %0, %1, ..., and its constants w0, w1, ...

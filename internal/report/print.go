@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/graph"
 )
 
 // width is the column past which a list goes on in the next line.

@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/smelt/smelt/internal/graph"
-	"github.com/smelt/smelt/internal/plan"
+	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/value"
 )
 

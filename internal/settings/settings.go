@@ -5,8 +5,8 @@ import (
 	"math"
 	"time"
 
-	"github.com/smelt/smelt/internal/dim"
-	"github.com/smelt/smelt/internal/plan"
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/variant"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/smelt/smelt/internal/dtype"
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/value"
 )
 

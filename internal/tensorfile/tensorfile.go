@@ -18,7 +18,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/smelt/smelt/internal/atomicfile"
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/onnxpb"
 	"github.com/smelt/smelt/internal/suggest"
 	"github.com/smelt/smelt/internal/value"

@@ -1,10 +1,10 @@
 package variant
 
 import (
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/ir/point"
 	"github.com/smelt/smelt/internal/library"
 	"github.com/smelt/smelt/internal/library/catalog"
-	"github.com/smelt/smelt/internal/point"
 )
 
 // Options are what a user says about a model. They hold for all its programs.

@@ -1,6 +1,6 @@
 package variant
 
-import "github.com/smelt/smelt/internal/graph"
+import "github.com/smelt/smelt/internal/ir/graph"
 
 // Source is where a model's programs come from: an ONNX file and the passes, or an artifact.
 type Source interface {

@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/value"
 )
 

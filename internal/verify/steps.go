@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/smelt/smelt/internal/graph"
-	"github.com/smelt/smelt/internal/reference"
+	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/ir/reference"
 	"github.com/smelt/smelt/internal/value"
 )
 

@@ -12,8 +12,8 @@ import (
 	"math"
 	"strings"
 
-	"github.com/smelt/smelt/internal/graph"
-	"github.com/smelt/smelt/internal/reference"
+	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/ir/reference"
 	"github.com/smelt/smelt/internal/tolerance"
 	"github.com/smelt/smelt/internal/value"
 )

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/ir/reference"
 	"github.com/smelt/smelt/internal/onnxtext"
-	"github.com/smelt/smelt/internal/reference"
 	"github.com/smelt/smelt/internal/tolerance"
 	"github.com/smelt/smelt/internal/value"
 )

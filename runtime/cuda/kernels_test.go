@@ -13,9 +13,9 @@ import (
 	"github.com/smelt/smelt/internal/cudasrc"
 	"github.com/smelt/smelt/internal/device"
 	"github.com/smelt/smelt/internal/dtype"
-	"github.com/smelt/smelt/internal/kernel"
+	"github.com/smelt/smelt/internal/ir/kernel"
+	"github.com/smelt/smelt/internal/ir/point"
 	"github.com/smelt/smelt/internal/kerneltest"
-	"github.com/smelt/smelt/internal/point"
 	"github.com/smelt/smelt/runtime/cuda/internal/gputest"
 	"github.com/smelt/smelt/runtime/cuda/internal/nvidia"
 )

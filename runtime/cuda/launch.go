@@ -5,7 +5,7 @@ import (
 
 	"github.com/smelt/smelt/internal/cudasrc"
 	"github.com/smelt/smelt/internal/device"
-	"github.com/smelt/smelt/internal/kernel"
+	"github.com/smelt/smelt/internal/ir/kernel"
 	"github.com/smelt/smelt/internal/value"
 	"github.com/smelt/smelt/runtime/cuda/internal/nvidia"
 )

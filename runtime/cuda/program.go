@@ -9,7 +9,7 @@ import (
 
 	"github.com/smelt/smelt/internal/cudasrc"
 	"github.com/smelt/smelt/internal/device"
-	"github.com/smelt/smelt/internal/plan"
+	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/settings"
 	"github.com/smelt/smelt/internal/value"
 	"github.com/smelt/smelt/runtime/cuda/internal/nvidia"

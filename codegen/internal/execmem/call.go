@@ -5,7 +5,7 @@ package execmem
 import (
 	"unsafe"
 
-	"github.com/smelt/smelt/internal/kernel"
+	"github.com/smelt/smelt/internal/ir/kernel"
 )
 
 // call is the trampoline. It checks the stack as any function does, which is where the scheduler

@@ -5,7 +5,7 @@ package execmem
 import (
 	"unsafe"
 
-	"github.com/smelt/smelt/internal/kernel"
+	"github.com/smelt/smelt/internal/ir/kernel"
 )
 
 // Load fails before it needs these.

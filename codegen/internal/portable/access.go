@@ -5,7 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/smelt/smelt/internal/dtype"
-	"github.com/smelt/smelt/internal/kernel"
+	"github.com/smelt/smelt/internal/ir/kernel"
 )
 
 // A mask has a bit for each lane.

@@ -3,7 +3,7 @@ package portable
 import (
 	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/gemm"
-	"github.com/smelt/smelt/internal/kernel"
+	"github.com/smelt/smelt/internal/ir/kernel"
 )
 
 var contractSteps = map[dtype.Type]func(*compiler, *kernel.Contract) step{

@@ -3,7 +3,7 @@ package portable
 import (
 	"slices"
 
-	"github.com/smelt/smelt/internal/dim"
+	"github.com/smelt/smelt/internal/ir/dim"
 )
 
 // An index is the value of an index expression, as places in a frame's ints.

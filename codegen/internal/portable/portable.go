@@ -10,8 +10,8 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/smelt/smelt/internal/dim"
-	"github.com/smelt/smelt/internal/kernel"
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/kernel"
 )
 
 // lanes is the length of a block. At 64 the call of a closure is a tenth of its work, and folding

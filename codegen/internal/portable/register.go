@@ -5,8 +5,8 @@ import (
 	"unsafe"
 
 	"github.com/smelt/smelt/internal/dtype"
-	"github.com/smelt/smelt/internal/kernel"
-	"github.com/smelt/smelt/internal/point"
+	"github.com/smelt/smelt/internal/ir/kernel"
+	"github.com/smelt/smelt/internal/ir/point"
 )
 
 // A register is room for a block of elements among a frame's words.

@@ -5,7 +5,7 @@ import (
 
 	. "github.com/smelt/smelt/codegen/internal/mach" //lint:ignore ST1001 the formulas are all of its names
 	"github.com/smelt/smelt/internal/dtype"
-	"github.com/smelt/smelt/internal/point"
+	"github.com/smelt/smelt/internal/ir/point"
 )
 
 func (v vec) apply(f func(Value) Value) vec {

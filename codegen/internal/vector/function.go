@@ -4,7 +4,7 @@ import (
 	"maps"
 
 	"github.com/smelt/smelt/codegen/internal/mach"
-	"github.com/smelt/smelt/internal/point"
+	"github.com/smelt/smelt/internal/ir/point"
 )
 
 // An expansion computes a function leaf from the expression that point has for it.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/codegen/internal/mach"
-	"github.com/smelt/smelt/internal/dim"
+	"github.com/smelt/smelt/internal/ir/dim"
 )
 
 // A poly is an index expression over machine values. Unlike a dim.Expr it knows how deep in the

@@ -5,8 +5,8 @@ import (
 
 	"github.com/smelt/smelt/codegen/internal/mach"
 	"github.com/smelt/smelt/internal/dtype"
-	"github.com/smelt/smelt/internal/kernel"
-	"github.com/smelt/smelt/internal/point"
+	"github.com/smelt/smelt/internal/ir/kernel"
+	"github.com/smelt/smelt/internal/ir/point"
 )
 
 var negativeZero = math.Copysign(0, -1)

@@ -2,7 +2,7 @@ package vector
 
 import (
 	"github.com/smelt/smelt/codegen/internal/mach"
-	"github.com/smelt/smelt/internal/kernel"
+	"github.com/smelt/smelt/internal/ir/kernel"
 )
 
 // Packed weights come from memory, and the first tile that uses a panel would wait for it. So the

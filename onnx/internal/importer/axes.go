@@ -3,8 +3,8 @@ package importer
 import (
 	"slices"
 
-	"github.com/smelt/smelt/internal/dim"
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/graph"
 )
 
 // Axis returns an axis of a tensor of the given rank. A negative one counts from the end.

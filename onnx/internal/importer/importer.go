@@ -12,9 +12,9 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/smelt/smelt/internal/dim"
-	"github.com/smelt/smelt/internal/fold"
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/fold"
+	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/onnxpb"
 	"github.com/smelt/smelt/internal/value"
 	"github.com/smelt/smelt/internal/variant"

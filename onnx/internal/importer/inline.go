@@ -3,7 +3,7 @@ package importer
 import (
 	"slices"
 
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/onnxpb"
 )
 

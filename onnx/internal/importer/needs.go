@@ -4,8 +4,8 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/smelt/smelt/internal/dim"
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/value"
 	"github.com/smelt/smelt/internal/variant"
 )

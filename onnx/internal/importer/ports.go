@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/smelt/smelt/internal/dim"
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/onnxpb"
 	"github.com/smelt/smelt/internal/suggest"
 	"github.com/smelt/smelt/internal/value"

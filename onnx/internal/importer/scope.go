@@ -6,7 +6,7 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/onnxpb"
 	"github.com/smelt/smelt/internal/variant"
 )

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/onnxpb"
 	"github.com/smelt/smelt/internal/variant"
 )

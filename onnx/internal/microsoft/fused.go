@@ -1,7 +1,7 @@
 package microsoft
 
 import (
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/onnx/internal/importer"
 )
 

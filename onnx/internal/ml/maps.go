@@ -1,9 +1,9 @@
 package ml
 
 import (
-	"github.com/smelt/smelt/internal/dim"
 	"github.com/smelt/smelt/internal/dtype"
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/value"
 	"github.com/smelt/smelt/onnx/internal/importer"
 )

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/smelt/smelt/internal/dim"
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/variant"
 	"github.com/smelt/smelt/onnx/internal/optest"
 )

@@ -4,7 +4,7 @@
 package ops
 
 import (
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/onnx/internal/importer"
 )
 

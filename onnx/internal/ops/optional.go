@@ -2,7 +2,7 @@ package ops
 
 import (
 	"github.com/smelt/smelt/internal/dtype"
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/value"
 	"github.com/smelt/smelt/onnx/internal/importer"
 )

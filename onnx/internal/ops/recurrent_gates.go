@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/onnx/internal/importer"
 )
 

@@ -3,7 +3,7 @@ package ops_test
 import (
 	"testing"
 
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/variant"
 	"github.com/smelt/smelt/onnx/internal/optest"
 )

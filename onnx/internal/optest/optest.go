@@ -12,9 +12,9 @@ import (
 	"testing"
 
 	"github.com/smelt/smelt/internal/casetest"
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/ir/reference"
 	"github.com/smelt/smelt/internal/onnxtext"
-	"github.com/smelt/smelt/internal/reference"
 	"github.com/smelt/smelt/internal/value"
 	"github.com/smelt/smelt/internal/variant"
 	"github.com/smelt/smelt/onnx"

@@ -5,7 +5,7 @@ package training
 import (
 	"math"
 
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/onnx/internal/importer"
 )
 

@@ -3,8 +3,8 @@ package executor
 import (
 	"fmt"
 
-	"github.com/smelt/smelt/internal/dim"
-	"github.com/smelt/smelt/internal/plan"
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/value"
 )
 

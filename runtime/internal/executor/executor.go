@@ -11,8 +11,8 @@ import (
 
 	"github.com/smelt/smelt/codegen"
 	"github.com/smelt/smelt/internal/device"
-	"github.com/smelt/smelt/internal/graph"
-	"github.com/smelt/smelt/internal/plan"
+	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/pool"
 	"github.com/smelt/smelt/internal/settings"
 	"github.com/smelt/smelt/internal/value"

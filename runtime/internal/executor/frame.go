@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/smelt/smelt/internal/dim"
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/memory"
-	"github.com/smelt/smelt/internal/plan"
 	"github.com/smelt/smelt/internal/value"
 )
 

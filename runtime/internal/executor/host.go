@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/smelt/smelt/internal/dim"
-	"github.com/smelt/smelt/internal/graph"
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/library"
-	"github.com/smelt/smelt/internal/plan"
 	"github.com/smelt/smelt/internal/value"
 )
 

@@ -6,11 +6,11 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/smelt/smelt/internal/dim"
 	"github.com/smelt/smelt/internal/fault"
-	"github.com/smelt/smelt/internal/kernel"
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/kernel"
+	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/memory"
-	"github.com/smelt/smelt/internal/plan"
 	"github.com/smelt/smelt/internal/pool"
 )
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/internal/device"
-	"github.com/smelt/smelt/internal/dim"
-	"github.com/smelt/smelt/internal/plan"
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/value"
 )
 

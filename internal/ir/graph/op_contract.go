@@ -1,0 +1,79 @@
+package graph
+
+import (
+	"slices"
+
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/kernel"
+)
+
+// IsContraction reports whether op is a sum of products, with the result's last axis taken from
+// its second operand's.
+func IsContraction(op Op) bool {
+	switch op.(type) {
+	case MatMul, Conv, Winograd:
+		return true
+	}
+	return false
+}
+
+// MatMul multiplies [batch..., M, K] by [batch..., K, N], or by one [K, N] for the whole batch.
+type MatMul struct{ Quads Quads }
+
+func (op MatMul) infer(c *checker, in []Type) []Type {
+	a, b := c.factors(op.Quads, in)
+	rank := a.Rank()
+	c.assert(rank >= 2 && (b.Rank() == 2 || b.Rank() == rank && slices.Equal(a.Shape[:rank-2], b.Shape[:rank-2])),
+		"cannot multiply %v by %v", a, b)
+	depth := b.Shape[b.Rank()-2]
+	c.need(a.Shape[rank-1].Sub(depth), "cannot multiply a matrix of {} columns by one of {} rows", a.Shape[rank-1], depth)
+	return []Type{Tensor(a.Elem, With(a.Shape, rank-1, b.Shape[b.Rank()-1])...)}
+}
+
+// Conv convolves [N, space..., C], padded with zeros, with [taps..., C/Groups, M]. The result is
+// [N, positions..., M].
+type Conv struct {
+	Strides, Dilations []int
+	Before, After      []dim.Expr
+	Groups             int
+	Quads              Quads
+}
+
+// Window is how the weights w slide along spatial axis i.
+func (op Conv) Window(w Type, i int) Window {
+	return Window{Axis: 1 + i, Size: w.Shape[i], Stride: op.Strides[i], Dilation: op.Dilations[i]}
+}
+
+func (op Conv) infer(c *checker, in []Type) []Type {
+	x, w := c.factors(op.Quads, in)
+	n := x.Rank() - 2
+	c.assert(n >= 0 && w.Rank() == x.Rank(), "cannot convolve %v with %v", x, w)
+	c.assert(len(op.Strides) == n && len(op.Dilations) == n && len(op.Before) == n && len(op.After) == n,
+		"needs a stride, a dilation and two pads for each of %d spatial axes", n)
+	c.assert(op.Groups > 0, "has %d groups", op.Groups)
+	channels, filters := w.Shape[n].Times(op.Groups), w.Shape[n+1]
+	c.need(x.Shape[n+1].Sub(channels), "the input has {} channels, but the weights take {}", x.Shape[n+1], channels)
+	c.need(filters.Mod(dim.Const(op.Groups)), "{} filters do not divide into {} groups", filters, dim.Const(op.Groups))
+	shape := With(x.Shape, n+1, filters)
+	for i := range n {
+		shape[1+i] = op.Window(w, i).positions(c, shape[1+i].Add(op.Before[i]).Add(op.After[i]))
+	}
+	return []Type{Tensor(x.Elem, shape...)}
+}
+
+// Unpack reads a packed weight, [panels, axes..., kernel.Panel], as [axes..., Columns].
+type Unpack struct{ Columns int }
+
+func (op Unpack) infer(c *checker, in []Type) []Type {
+	c.plain(in, 1)
+	shape, panel := in[0].Shape, dim.Const(kernel.Panel)
+	c.assert(len(shape) >= 2 && op.Columns >= 0 && shape[len(shape)-1] == panel && shape[0] == dim.Const(op.Columns).CeilDiv(panel),
+		"cannot read %d columns from %v", op.Columns, in[0])
+	return []Type{Tensor(in[0].Elem, With(shape[1:], len(shape)-2, dim.Const(op.Columns))...)}
+}
+
+// Locate returns the index in the packed weight of the element at index.
+func (Unpack) Locate(index []dim.Expr) []dim.Expr {
+	column, panel := index[len(index)-1], dim.Const(kernel.Panel)
+	return append([]dim.Expr{column.Div(panel)}, With(index, len(index)-1, column.Mod(panel))...)
+}
