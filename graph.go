@@ -1,10 +1,10 @@
 package smelt
 
 import (
-	"github.com/smelt/smelt/internal/compiler"
 	"github.com/smelt/smelt/internal/ir/graph"
-	"github.com/smelt/smelt/internal/settings"
-	"github.com/smelt/smelt/internal/variant"
+	"github.com/smelt/smelt/internal/model/compiler"
+	"github.com/smelt/smelt/internal/model/settings"
+	"github.com/smelt/smelt/internal/model/variant"
 	"github.com/smelt/smelt/ir"
 )
 

@@ -14,9 +14,9 @@ package smelt
 import (
 	"io/fs"
 
-	"github.com/smelt/smelt/internal/compiler"
-	"github.com/smelt/smelt/internal/settings"
-	"github.com/smelt/smelt/internal/variant"
+	"github.com/smelt/smelt/internal/model/compiler"
+	"github.com/smelt/smelt/internal/model/settings"
+	"github.com/smelt/smelt/internal/model/variant"
 	"github.com/smelt/smelt/runtime"
 )
 

@@ -1,7 +1,7 @@
 package onnx
 
 import (
-	"github.com/smelt/smelt/internal/variant"
+	"github.com/smelt/smelt/internal/model/variant"
 	_ "github.com/smelt/smelt/onnx/internal/extra"
 	"github.com/smelt/smelt/onnx/internal/importer"
 	_ "github.com/smelt/smelt/onnx/internal/microsoft"

@@ -13,8 +13,8 @@ import (
 
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/mapfile"
-	"github.com/smelt/smelt/internal/onnxpb"
-	"github.com/smelt/smelt/internal/variant"
+	"github.com/smelt/smelt/internal/model/onnxpb"
+	"github.com/smelt/smelt/internal/model/variant"
 	"github.com/smelt/smelt/onnx/internal/importer"
 )
 

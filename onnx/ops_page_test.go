@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/smelt/smelt/internal/library/catalog"
-	"github.com/smelt/smelt/internal/variant"
+	"github.com/smelt/smelt/internal/model/variant"
 	"github.com/smelt/smelt/onnx/internal/importer"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"gorgonia.org/tensor"
 
-	"github.com/smelt/smelt/internal/onnxpb"
-	"github.com/smelt/smelt/internal/settings"
+	"github.com/smelt/smelt/internal/model/onnxpb"
+	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/onnx"
 )
 

@@ -12,7 +12,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/smelt/smelt"
-	"github.com/smelt/smelt/internal/onnxpb"
+	"github.com/smelt/smelt/internal/model/onnxpb"
 )
 
 // Graph is a backend for onnx-go: its decoder fills it, and Run compiles and runs what it holds.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/owulveryck/onnx-go"
 
-	"github.com/smelt/smelt/internal/onnxpb"
-	"github.com/smelt/smelt/internal/variant"
+	"github.com/smelt/smelt/internal/model/onnxpb"
+	"github.com/smelt/smelt/internal/model/variant"
 )
 
 // The decoder drops domains and opsets, so they are told from the ops. A model that shows no sign

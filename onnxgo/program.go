@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt"
-	"github.com/smelt/smelt/internal/onnxpb"
+	"github.com/smelt/smelt/internal/model/onnxpb"
 	"github.com/smelt/smelt/internal/value"
 )
 

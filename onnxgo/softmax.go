@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/internal/ir/dim"
-	"github.com/smelt/smelt/internal/onnxpb"
-	"github.com/smelt/smelt/internal/variant"
+	"github.com/smelt/smelt/internal/model/onnxpb"
+	"github.com/smelt/smelt/internal/model/variant"
 	"github.com/smelt/smelt/onnx"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/memory"
-	"github.com/smelt/smelt/internal/settings"
+	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/internal/value"
 	"github.com/smelt/smelt/runtime/internal/executor"
 )

@@ -7,9 +7,9 @@ import (
 	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
-	"github.com/smelt/smelt/internal/settings"
+	"github.com/smelt/smelt/internal/model/settings"
+	"github.com/smelt/smelt/internal/model/variant"
 	"github.com/smelt/smelt/internal/value"
-	"github.com/smelt/smelt/internal/variant"
 )
 
 // Op is an ONNX op that a Go function computes.

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"io/fs"
 
-	"github.com/smelt/smelt/internal/artifact"
 	"github.com/smelt/smelt/internal/mapfile"
-	"github.com/smelt/smelt/internal/settings"
+	"github.com/smelt/smelt/internal/model/artifact"
+	"github.com/smelt/smelt/internal/model/settings"
 )
 
 // Open loads the artifact at path. The file is mapped, and must not change until Close.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/smelt/smelt/internal/settings"
+	"github.com/smelt/smelt/internal/model/settings"
 )
 
 // Option is a choice about how a model is compiled or run.

@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/model/variant"
 	"github.com/smelt/smelt/internal/value"
-	"github.com/smelt/smelt/internal/variant"
 )
 
 // Port describes an input or an output of a model.

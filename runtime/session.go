@@ -11,9 +11,9 @@ import (
 	"unsafe"
 
 	"github.com/smelt/smelt/internal/fault"
-	"github.com/smelt/smelt/internal/settings"
+	"github.com/smelt/smelt/internal/model/settings"
+	"github.com/smelt/smelt/internal/model/variant"
 	"github.com/smelt/smelt/internal/value"
-	"github.com/smelt/smelt/internal/variant"
 )
 
 var errNoOutputs = errors.New("the map for the outputs is nil")

@@ -8,9 +8,9 @@ import (
 
 	"github.com/smelt/smelt"
 	"github.com/smelt/smelt/internal/feed"
+	"github.com/smelt/smelt/internal/model/variant"
 	"github.com/smelt/smelt/internal/progress"
 	"github.com/smelt/smelt/internal/value"
-	"github.com/smelt/smelt/internal/variant"
 	"github.com/spf13/cobra"
 )
 

@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"github.com/smelt/smelt"
-	"github.com/smelt/smelt/internal/compiler"
-	"github.com/smelt/smelt/internal/settings"
+	"github.com/smelt/smelt/internal/model/compiler"
+	"github.com/smelt/smelt/internal/model/settings"
+	"github.com/smelt/smelt/internal/model/variant"
 	"github.com/smelt/smelt/internal/suggest"
-	"github.com/smelt/smelt/internal/variant"
 	"github.com/smelt/smelt/passes"
 	"github.com/smelt/smelt/runtime"
 	"github.com/spf13/cobra"

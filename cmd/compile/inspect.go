@@ -13,10 +13,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/smelt/smelt/internal/atomicfile"
-	"github.com/smelt/smelt/internal/compiler"
 	"github.com/smelt/smelt/internal/inspect"
-	"github.com/smelt/smelt/internal/settings"
-	"github.com/smelt/smelt/internal/variant"
+	"github.com/smelt/smelt/internal/model/compiler"
+	"github.com/smelt/smelt/internal/model/settings"
+	"github.com/smelt/smelt/internal/model/variant"
 	"github.com/smelt/smelt/passes"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/smelt/smelt/internal/onnxpb"
+	"github.com/smelt/smelt/internal/model/onnxpb"
 	"github.com/smelt/smelt/internal/onnxtext"
 )
 

@@ -11,8 +11,8 @@ import (
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/plan"
+	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/internal/report"
-	"github.com/smelt/smelt/internal/settings"
 )
 
 // Profile collects the times of the steps of runs that all have the same inputs.

@@ -21,7 +21,7 @@ import (
 	"testing"
 
 	"github.com/smelt/smelt/internal/mapfile"
-	"github.com/smelt/smelt/internal/onnxpb"
+	"github.com/smelt/smelt/internal/model/onnxpb"
 	"github.com/smelt/smelt/internal/tolerance"
 	"github.com/smelt/smelt/internal/value"
 )

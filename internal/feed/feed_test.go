@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/smelt/smelt/internal/model/variant"
 	"github.com/smelt/smelt/internal/onnxtext"
 	"github.com/smelt/smelt/internal/value"
-	"github.com/smelt/smelt/internal/variant"
 	"github.com/smelt/smelt/onnx"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/model/variant"
 	"github.com/smelt/smelt/internal/value"
-	"github.com/smelt/smelt/internal/variant"
 )
 
 // mostElements bounds what is made up for one model: a GiB of float32.

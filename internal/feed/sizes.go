@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/model/variant"
 	"github.com/smelt/smelt/internal/suggest"
-	"github.com/smelt/smelt/internal/variant"
 )
 
 // Exporters agree on few things, but these words in a name mean the same in nearly all models.

@@ -16,11 +16,11 @@ import (
 	"github.com/smelt/smelt/internal"
 	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/ir/reference"
-	"github.com/smelt/smelt/internal/onnxpb"
+	"github.com/smelt/smelt/internal/model/onnxpb"
+	"github.com/smelt/smelt/internal/model/variant"
 	"github.com/smelt/smelt/internal/onnxtext"
 	"github.com/smelt/smelt/internal/standalone"
 	"github.com/smelt/smelt/internal/value"
-	"github.com/smelt/smelt/internal/variant"
 	"github.com/smelt/smelt/lower"
 	"github.com/smelt/smelt/onnx"
 )

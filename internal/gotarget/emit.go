@@ -12,9 +12,9 @@ import (
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/plan"
+	"github.com/smelt/smelt/internal/model/variant"
 	"github.com/smelt/smelt/internal/standalone"
 	"github.com/smelt/smelt/internal/value"
-	"github.com/smelt/smelt/internal/variant"
 	"github.com/smelt/smelt/runtime"
 )
 

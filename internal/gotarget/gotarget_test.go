@@ -8,13 +8,13 @@ import (
 	"time"
 
 	"github.com/smelt/smelt/internal/casetest"
-	"github.com/smelt/smelt/internal/compiler"
 	"github.com/smelt/smelt/internal/gosource"
+	"github.com/smelt/smelt/internal/model/compiler"
+	"github.com/smelt/smelt/internal/model/settings"
+	"github.com/smelt/smelt/internal/model/variant"
 	"github.com/smelt/smelt/internal/onnxtext"
-	"github.com/smelt/smelt/internal/settings"
 	"github.com/smelt/smelt/internal/standalone"
 	"github.com/smelt/smelt/internal/value"
-	"github.com/smelt/smelt/internal/variant"
 )
 
 func open(t *testing.T, text string) variant.Source {

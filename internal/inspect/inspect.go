@@ -11,14 +11,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/smelt/smelt/internal/compiler"
 	"github.com/smelt/smelt/internal/gotarget"
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/plan"
+	"github.com/smelt/smelt/internal/model/compiler"
+	"github.com/smelt/smelt/internal/model/settings"
+	"github.com/smelt/smelt/internal/model/variant"
 	"github.com/smelt/smelt/internal/report"
-	"github.com/smelt/smelt/internal/settings"
 	"github.com/smelt/smelt/internal/value"
-	"github.com/smelt/smelt/internal/variant"
 	"github.com/smelt/smelt/lower"
 	"github.com/smelt/smelt/passes"
 )

@@ -4,11 +4,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/smelt/smelt/internal/compiler"
-	"github.com/smelt/smelt/internal/onnxpb"
+	"github.com/smelt/smelt/internal/model/compiler"
+	"github.com/smelt/smelt/internal/model/onnxpb"
+	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/internal/onnxtext"
 	"github.com/smelt/smelt/internal/report"
-	"github.com/smelt/smelt/internal/settings"
 )
 
 func open(t *testing.T, model *onnxpb.Model, skip ...string) Subject {

@@ -14,8 +14,8 @@ import (
 	"github.com/smelt/smelt/internal/gosource"
 	"github.com/smelt/smelt/internal/ir/kernel"
 	"github.com/smelt/smelt/internal/ir/plan"
+	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/internal/report"
-	"github.com/smelt/smelt/internal/settings"
 )
 
 // The languages in which a kernel can be shown.

@@ -18,7 +18,7 @@ import (
 
 	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/lex"
-	"github.com/smelt/smelt/internal/onnxpb"
+	"github.com/smelt/smelt/internal/model/onnxpb"
 	"github.com/smelt/smelt/internal/value"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/smelt/smelt"
 	"github.com/smelt/smelt/internal/dtype"
-	"github.com/smelt/smelt/internal/onnxpb"
+	"github.com/smelt/smelt/internal/model/onnxpb"
 	"github.com/smelt/smelt/internal/onnxtext"
 )
 

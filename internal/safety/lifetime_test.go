@@ -13,8 +13,8 @@ import (
 	"github.com/smelt/smelt"
 	"github.com/smelt/smelt/internal/fault"
 	"github.com/smelt/smelt/internal/fence"
+	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/internal/onnxtext"
-	"github.com/smelt/smelt/internal/settings"
 	"github.com/smelt/smelt/internal/value"
 )
 

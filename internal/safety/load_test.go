@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/smelt/smelt"
-	"github.com/smelt/smelt/internal/onnxpb"
+	"github.com/smelt/smelt/internal/model/onnxpb"
 	"github.com/smelt/smelt/internal/onnxtext"
 	"github.com/smelt/smelt/internal/value"
 )

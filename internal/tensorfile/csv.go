@@ -14,8 +14,8 @@ import (
 	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/model/variant"
 	"github.com/smelt/smelt/internal/value"
-	"github.com/smelt/smelt/internal/variant"
 )
 
 type row struct {

@@ -15,8 +15,8 @@ import (
 
 	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/model/variant"
 	"github.com/smelt/smelt/internal/value"
-	"github.com/smelt/smelt/internal/variant"
 )
 
 // Literal reads a value that is given as JSON text, not as a file.

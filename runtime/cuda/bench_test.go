@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/smelt/smelt"
-	"github.com/smelt/smelt/internal/settings"
+	"github.com/smelt/smelt/internal/model/settings"
 )
 
 // BenchmarkModel times the model that SMELT_GPU_MODEL names, with its dim "batch" as SMELT_GPU_BATCH

@@ -16,9 +16,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/smelt/smelt/internal/device"
 	"github.com/smelt/smelt/internal/dtype"
-	"github.com/smelt/smelt/internal/settings"
+	"github.com/smelt/smelt/internal/model/device"
+	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/internal/value"
 	"github.com/smelt/smelt/runtime"
 	"github.com/smelt/smelt/runtime/cuda/internal/nvidia"

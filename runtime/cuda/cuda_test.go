@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/smelt/smelt"
-	"github.com/smelt/smelt/internal/settings"
+	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/runtime/cuda/internal/gputest"
 )
 

@@ -4,8 +4,8 @@ import (
 	"cmp"
 
 	"github.com/smelt/smelt/internal/cudasrc"
-	"github.com/smelt/smelt/internal/device"
 	"github.com/smelt/smelt/internal/ir/kernel"
+	"github.com/smelt/smelt/internal/model/device"
 	"github.com/smelt/smelt/internal/value"
 	"github.com/smelt/smelt/runtime/cuda/internal/nvidia"
 )

@@ -8,9 +8,9 @@ import (
 	"sync"
 
 	"github.com/smelt/smelt/internal/cudasrc"
-	"github.com/smelt/smelt/internal/device"
 	"github.com/smelt/smelt/internal/ir/plan"
-	"github.com/smelt/smelt/internal/settings"
+	"github.com/smelt/smelt/internal/model/device"
+	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/internal/value"
 	"github.com/smelt/smelt/runtime/cuda/internal/nvidia"
 )

@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/smelt/smelt/internal/device"
 	"github.com/smelt/smelt/internal/ir/kernel"
+	"github.com/smelt/smelt/internal/model/device"
 	"github.com/smelt/smelt/internal/value"
 	"github.com/smelt/smelt/runtime/cuda/internal/nvidia"
 )

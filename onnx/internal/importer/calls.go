@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/model/variant"
 	"github.com/smelt/smelt/internal/value"
-	"github.com/smelt/smelt/internal/variant"
 )
 
 // Call calls a function of the library that has one result. A dim of it that only the call can

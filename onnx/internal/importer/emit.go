@@ -5,8 +5,8 @@ import (
 
 	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/graph"
-	"github.com/smelt/smelt/internal/onnxpb"
-	"github.com/smelt/smelt/internal/variant"
+	"github.com/smelt/smelt/internal/model/onnxpb"
+	"github.com/smelt/smelt/internal/model/variant"
 )
 
 // Attrs are the attributes for Emit. Each is an int, bool, float64, string, []int, []float64 or

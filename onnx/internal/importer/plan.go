@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/internal/ir/graph"
-	"github.com/smelt/smelt/internal/onnxpb"
+	"github.com/smelt/smelt/internal/model/onnxpb"
 )
 
 // plan is the part of a graph or function that its outputs need.

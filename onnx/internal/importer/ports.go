@@ -8,10 +8,10 @@ import (
 
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
-	"github.com/smelt/smelt/internal/onnxpb"
+	"github.com/smelt/smelt/internal/model/onnxpb"
+	"github.com/smelt/smelt/internal/model/variant"
 	"github.com/smelt/smelt/internal/suggest"
 	"github.com/smelt/smelt/internal/value"
-	"github.com/smelt/smelt/internal/variant"
 )
 
 // placeholders are the names that exporters give to any dim that they do not know.

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/smelt/smelt/internal/variant"
+	"github.com/smelt/smelt/internal/model/variant"
 )
 
 // Build turns one node into primitives, and passes its results to Return.

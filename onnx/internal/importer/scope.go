@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/internal/ir/graph"
-	"github.com/smelt/smelt/internal/onnxpb"
-	"github.com/smelt/smelt/internal/variant"
+	"github.com/smelt/smelt/internal/model/onnxpb"
+	"github.com/smelt/smelt/internal/model/variant"
 )
 
 // scope resolves the names of one ONNX graph, or of one call of a function.

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/smelt/smelt/internal/ir/graph"
-	"github.com/smelt/smelt/internal/onnxpb"
-	"github.com/smelt/smelt/internal/variant"
+	"github.com/smelt/smelt/internal/model/onnxpb"
+	"github.com/smelt/smelt/internal/model/variant"
 )
 
 // surveyor looks over a model before anything is built, visiting each function once.

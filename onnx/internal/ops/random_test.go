@@ -5,8 +5,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/smelt/smelt/internal/model/variant"
 	"github.com/smelt/smelt/internal/onnxtext"
-	"github.com/smelt/smelt/internal/variant"
 	"github.com/smelt/smelt/onnx/internal/optest"
 )
 

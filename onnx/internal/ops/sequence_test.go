@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/smelt/smelt/internal/ir/graph"
-	"github.com/smelt/smelt/internal/variant"
+	"github.com/smelt/smelt/internal/model/variant"
 	"github.com/smelt/smelt/onnx/internal/optest"
 )
 

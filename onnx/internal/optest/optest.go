@@ -14,9 +14,9 @@ import (
 	"github.com/smelt/smelt/internal/casetest"
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/reference"
+	"github.com/smelt/smelt/internal/model/variant"
 	"github.com/smelt/smelt/internal/onnxtext"
 	"github.com/smelt/smelt/internal/value"
-	"github.com/smelt/smelt/internal/variant"
 	"github.com/smelt/smelt/onnx"
 )
 

@@ -10,11 +10,11 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/codegen"
-	"github.com/smelt/smelt/internal/device"
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/plan"
+	"github.com/smelt/smelt/internal/model/device"
+	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/internal/pool"
-	"github.com/smelt/smelt/internal/settings"
 	"github.com/smelt/smelt/internal/value"
 	"github.com/smelt/smelt/lower"
 )

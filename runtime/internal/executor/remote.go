@@ -5,9 +5,9 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/smelt/smelt/internal/device"
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/plan"
+	"github.com/smelt/smelt/internal/model/device"
 	"github.com/smelt/smelt/internal/value"
 )
 

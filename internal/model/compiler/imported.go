@@ -2,7 +2,7 @@ package compiler
 
 import (
 	"github.com/smelt/smelt/internal/ir/graph"
-	"github.com/smelt/smelt/internal/variant"
+	"github.com/smelt/smelt/internal/model/variant"
 )
 
 // Imported returns the source of the same graphs before any pass. defined is as in variant.Options.

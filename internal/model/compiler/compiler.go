@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/internal/ir/graph"
-	"github.com/smelt/smelt/internal/settings"
-	"github.com/smelt/smelt/internal/variant"
+	"github.com/smelt/smelt/internal/model/settings"
+	"github.com/smelt/smelt/internal/model/variant"
 	"github.com/smelt/smelt/onnx"
 	"github.com/smelt/smelt/passes"
 )

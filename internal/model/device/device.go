@@ -7,7 +7,7 @@ import (
 
 	"github.com/smelt/smelt/internal/ir/kernel"
 	"github.com/smelt/smelt/internal/ir/plan"
-	"github.com/smelt/smelt/internal/settings"
+	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/internal/value"
 )
 

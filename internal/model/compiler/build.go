@@ -4,10 +4,10 @@ import (
 	"errors"
 	"io"
 
-	"github.com/smelt/smelt/internal/artifact"
 	"github.com/smelt/smelt/internal/atomicfile"
 	"github.com/smelt/smelt/internal/ir/plan"
-	"github.com/smelt/smelt/internal/variant"
+	"github.com/smelt/smelt/internal/model/artifact"
+	"github.com/smelt/smelt/internal/model/variant"
 	"github.com/smelt/smelt/lower"
 )
 

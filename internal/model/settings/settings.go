@@ -7,7 +7,7 @@ import (
 
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/plan"
-	"github.com/smelt/smelt/internal/variant"
+	"github.com/smelt/smelt/internal/model/variant"
 )
 
 // The targets that are not the CPU's code generators.

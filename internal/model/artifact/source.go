@@ -5,8 +5,8 @@ import (
 	"io"
 
 	"github.com/smelt/smelt/internal/ir/graph"
-	"github.com/smelt/smelt/internal/settings"
-	"github.com/smelt/smelt/internal/variant"
+	"github.com/smelt/smelt/internal/model/settings"
+	"github.com/smelt/smelt/internal/model/variant"
 )
 
 // Load reads an artifact as s asks.

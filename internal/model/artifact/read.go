@@ -7,7 +7,7 @@ import (
 	"fmt"
 
 	"github.com/smelt/smelt/internal/ir/graph"
-	"github.com/smelt/smelt/internal/variant"
+	"github.com/smelt/smelt/internal/model/variant"
 )
 
 // File is an artifact's contents: one of its fields is set.

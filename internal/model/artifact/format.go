@@ -8,7 +8,7 @@ import (
 	"bytes"
 	"hash/crc32"
 
-	"github.com/smelt/smelt/internal/variant"
+	"github.com/smelt/smelt/internal/model/variant"
 )
 
 // Version is the newest format. Every older one must stay readable.
