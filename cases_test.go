@@ -9,7 +9,7 @@ import (
 
 	"github.com/smelt/smelt"
 	"github.com/smelt/smelt/internal/casetest"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 // runner runs cases through the public API.

@@ -7,10 +7,10 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/kernel"
 	"github.com/smelt/smelt/internal/kerneltest"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // lines returns n bytes that start on a cache line, and are a small float32 over and over.

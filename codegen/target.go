@@ -9,7 +9,7 @@ import (
 	"github.com/smelt/smelt/codegen/internal/amd64"
 	"github.com/smelt/smelt/codegen/internal/arm64"
 	"github.com/smelt/smelt/codegen/internal/mach"
-	"github.com/smelt/smelt/internal/cpu"
+	"github.com/smelt/smelt/internal/support/cpu"
 )
 
 // Target names a way to run kernels on the CPU.

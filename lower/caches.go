@@ -3,10 +3,10 @@ package lower
 import (
 	"slices"
 
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/plan"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // capacity is the size that caches have room for, along the axis on which they grow.

@@ -3,10 +3,10 @@ package lower
 import (
 	"slices"
 
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/kernel"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // A long float sum is a sum of the sums of chunks, so that its error grows slowly. A chunk holds

@@ -3,11 +3,11 @@ package lower
 import (
 	"slices"
 
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/kernel"
 	"github.com/smelt/smelt/internal/ir/point"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // search bisects with no branch: every lane takes as many steps as the longest search can, and one

@@ -3,11 +3,11 @@ package lower
 import (
 	"slices"
 
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/kernel"
 	"github.com/smelt/smelt/internal/ir/point"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // A task of a Winograd convolution holds, for each point of a tile, one matrix of tiles by channels

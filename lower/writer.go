@@ -4,10 +4,10 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/kernel"
 	"github.com/smelt/smelt/internal/ir/point"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // A writer writes the statements of a kernel. It puts each in the outermost scope that has all

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/smelt/smelt/internal/library/catalog"
 	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/support/library/catalog"
 	"github.com/smelt/smelt/onnx/internal/importer"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/smelt/smelt"
 	"github.com/smelt/smelt/internal/model/onnxpb"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 // A program is the graph, compiled for the inputs and outputs that have been used so far.

@@ -10,9 +10,9 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/smelt/smelt"
-	"github.com/smelt/smelt/internal/dtype"
-	"github.com/smelt/smelt/internal/library"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/support/library"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 // An element is a type that both kinds of tensor can hold.

@@ -4,9 +4,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/smelt/smelt/internal/dtype"
 	folding "github.com/smelt/smelt/internal/ir/fold"
 	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // smallConstant is the size in bytes up to which folding may enlarge a constant. Beyond it, weights

@@ -8,7 +8,7 @@ import (
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/kernel"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 // packWeights lays the constant right operand of each contraction out in panels of columns, in the

@@ -5,8 +5,8 @@ import (
 	"unsafe"
 
 	"github.com/smelt/smelt/internal/ir/graph"
-	"github.com/smelt/smelt/internal/memory"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/memory"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 // packedWeights lets the programs of one model share them.

@@ -5,13 +5,13 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/smelt/smelt/internal/dtype"
 	folding "github.com/smelt/smelt/internal/ir/fold"
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/kernel"
 	"github.com/smelt/smelt/internal/mapfile"
-	"github.com/smelt/smelt/internal/memory"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/support/memory"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 // deepestBytes is the most terms whose sum is sure to fit in an int32.

@@ -5,12 +5,12 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/kernel"
 	"github.com/smelt/smelt/internal/mapfile"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 // winograd replaces 3 by 3 convolutions with constant weights where that saves time.

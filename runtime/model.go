@@ -9,7 +9,7 @@ import (
 
 	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/internal/model/variant"
-	"github.com/smelt/smelt/internal/pool"
+	"github.com/smelt/smelt/internal/support/pool"
 )
 
 // ErrClosed is the result of a run that Close has stopped, or that starts after it.

@@ -14,8 +14,8 @@ import (
 	"github.com/smelt/smelt/internal/ir/reference"
 	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/internal/model/variant"
-	"github.com/smelt/smelt/internal/pool"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/pool"
+	"github.com/smelt/smelt/internal/support/value"
 	"github.com/smelt/smelt/runtime/internal/executor"
 )
 

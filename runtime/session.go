@@ -13,7 +13,7 @@ import (
 	"github.com/smelt/smelt/internal/fault"
 	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/internal/model/variant"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 var errNoOutputs = errors.New("the map for the outputs is nil")

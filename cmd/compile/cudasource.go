@@ -12,7 +12,7 @@ import (
 	"github.com/smelt/smelt/internal/gotarget"
 	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/report"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/value"
 	"github.com/spf13/cobra"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/smelt/smelt/internal/feed"
 	"github.com/smelt/smelt/internal/model/variant"
 	"github.com/smelt/smelt/internal/progress"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/value"
 	"github.com/spf13/cobra"
 )
 

@@ -9,9 +9,9 @@ import (
 	"github.com/smelt/smelt/internal/gosource"
 	"github.com/smelt/smelt/internal/gotarget"
 	"github.com/smelt/smelt/internal/progress"
-	"github.com/smelt/smelt/internal/standalone"
+	"github.com/smelt/smelt/internal/support/standalone"
+	"github.com/smelt/smelt/internal/support/value"
 	"github.com/smelt/smelt/internal/tensorfile"
-	"github.com/smelt/smelt/internal/value"
 	"github.com/spf13/cobra"
 )
 

@@ -5,8 +5,8 @@ import (
 	"os"
 
 	"github.com/smelt/smelt/internal/progress"
+	"github.com/smelt/smelt/internal/support/value"
 	"github.com/smelt/smelt/internal/tensorfile"
-	"github.com/smelt/smelt/internal/value"
 	"github.com/spf13/cobra"
 )
 

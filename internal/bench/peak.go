@@ -9,10 +9,10 @@ import (
 	"unsafe"
 
 	"github.com/smelt/smelt/codegen"
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/kernel"
 	"github.com/smelt/smelt/internal/ir/point"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // Peak is the most that some threads of this machine do, in the code of one target.

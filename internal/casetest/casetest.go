@@ -22,8 +22,8 @@ import (
 
 	"github.com/smelt/smelt/internal/mapfile"
 	"github.com/smelt/smelt/internal/model/onnxpb"
+	"github.com/smelt/smelt/internal/support/value"
 	"github.com/smelt/smelt/internal/tolerance"
-	"github.com/smelt/smelt/internal/value"
 )
 
 // Runner opens the model at path, and returns a function that runs it. The inputs are those that

@@ -6,9 +6,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/kernel"
 	"github.com/smelt/smelt/internal/ir/point"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // forms holds the text of each leaf on floats and on other types. One that is left out is the

@@ -3,8 +3,8 @@ package cudasrc
 import (
 	"maps"
 
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/kernel"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // uses is what some statements do that matters to other lanes. The zero value is nothing.

@@ -15,7 +15,7 @@ import (
 
 	"github.com/smelt/smelt/internal/model/onnxpb"
 	"github.com/smelt/smelt/internal/onnxtext"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 // Runs is the number of sets of inputs that a case has.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/smelt/smelt/internal/dtype"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // subgraph returns the text of the graph whose nodes body adds, and its outputs.

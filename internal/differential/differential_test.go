@@ -22,7 +22,7 @@ import (
 	"github.com/smelt/smelt/internal/model/compiler"
 	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/internal/model/variant"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/value"
 	"github.com/smelt/smelt/passes"
 	"github.com/smelt/smelt/runtime"
 	"pgregory.net/rapid"

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/smelt/smelt/internal/dtype"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/support/value"
 	"pgregory.net/rapid"
 )
 

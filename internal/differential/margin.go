@@ -3,7 +3,7 @@ package differential
 import (
 	"math"
 
-	"github.com/smelt/smelt/internal/dtype"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // A margin is what holds for all elements of a tensor, on every correct target.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/smelt/smelt/internal/dtype"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 func arithmetic(g *generator, x tensor) tensor {

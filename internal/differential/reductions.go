@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/smelt/smelt/internal/dtype"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 func reduce(g *generator, x tensor) tensor {

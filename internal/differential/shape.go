@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/smelt/smelt/internal/dtype"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // A size is what a dim is in each run. If they differ, the model knows it only by a name.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/smelt/smelt/internal/model/variant"
 	"github.com/smelt/smelt/internal/suggest"
+	"github.com/smelt/smelt/internal/support/value"
 	"github.com/smelt/smelt/internal/tensorfile"
-	"github.com/smelt/smelt/internal/value"
 )
 
 // Values are inputs by name.

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/smelt/smelt/codegen"
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/kernel"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // A vectorTarget is one form in which kernels are emitted as assembly.

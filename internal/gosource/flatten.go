@@ -59,7 +59,7 @@ func declared(d ast.Decl) (names []*ast.Ident, doc *ast.CommentGroup) {
 
 // add files a declaration under its flat names. An init has none: it could only fill a table by
 // which smelt finds functions, and emitted code calls them directly.
-func (s *support) add(d ast.Decl, pkg *types.Package, info *types.Info, origin, text string) {
+func (s *supportCode) add(d ast.Decl, pkg *types.Package, info *types.Info, origin, text string) {
 	out := &declaration{origin: origin}
 	if strings.HasPrefix(text, "//go:build") {
 		out.build, _, _ = strings.Cut(text, "\n")

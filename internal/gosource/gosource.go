@@ -18,8 +18,8 @@ import (
 	"strings"
 
 	"github.com/smelt/smelt/internal/ir/plan"
-	"github.com/smelt/smelt/internal/standalone"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/standalone"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 // Header starts every emitted file, text or not. It is how Write knows those that it may replace.
@@ -46,7 +46,7 @@ const recordingName = "model_test.gob"
 type emitter struct {
 	*plan.Program
 	Options
-	support *support
+	support *supportCode
 	files   []File
 	code    strings.Builder // of all the Go files so far
 	err     error

@@ -13,14 +13,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/smelt/smelt/internal"
 	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/ir/reference"
 	"github.com/smelt/smelt/internal/model/onnxpb"
 	"github.com/smelt/smelt/internal/model/variant"
 	"github.com/smelt/smelt/internal/onnxtext"
-	"github.com/smelt/smelt/internal/standalone"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support"
+	"github.com/smelt/smelt/internal/support/standalone"
+	"github.com/smelt/smelt/internal/support/value"
 	"github.com/smelt/smelt/lower"
 	"github.com/smelt/smelt/onnx"
 )
@@ -200,7 +200,7 @@ func TestAllSupportCode(t *testing.T) {
 // TestInitsOnlyRegister holds the support code to what flattening assumes, since that drops every init.
 func TestInitsOnlyRegister(t *testing.T) {
 	inits := regexp.MustCompile(`(?m)^func init\(\) \{\s*([\w.]*)`)
-	fs.WalkDir(internal.Sources, ".", func(name string, _ fs.DirEntry, _ error) error {
+	fs.WalkDir(support.Sources, ".", func(name string, _ fs.DirEntry, _ error) error {
 		for _, match := range inits.FindAllStringSubmatch(source(name), -1) {
 			if match[1] != "register" && !strings.HasSuffix(name, "_test.go") {
 				t.Errorf("%s has an init that emitted packages would lack", name)

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/point"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // An operand is a Go expression.

@@ -11,20 +11,20 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/smelt/smelt/internal"
+	"github.com/smelt/smelt/internal/support"
 )
 
 // An emitted package is one folder that imports nothing of its own, so it builds at any import
 // path. Its support code is our own packages, flattened: pool.Client becomes poolClient, and only
 // the declarations that the model needs are kept.
 
-const ours = "github.com/smelt/smelt/internal/"
+const ours = "github.com/smelt/smelt/internal/support/"
 
 // public names the types of package standalone that are part of an emitted package's API.
 var public = []string{"Tensor", "Map"}
 
-// support holds the declarations of the packages that have been loaded.
-type support struct {
+// supportCode holds the declarations of the packages that have been loaded.
+type supportCode struct {
 	files        *token.FileSet
 	packages     map[string]*types.Package
 	declarations []*declaration
@@ -41,8 +41,8 @@ type declaration struct {
 	kept    bool
 }
 
-func newSupport() *support {
-	s := &support{files: token.NewFileSet(), packages: map[string]*types.Package{}, byName: map[string][]*declaration{}}
+func newSupport() *supportCode {
+	s := &supportCode{files: token.NewFileSet(), packages: map[string]*types.Package{}, byName: map[string][]*declaration{}}
 	s.mentioned = map[string]bool{".String": true} // by package fmt
 	for _, dir := range []string{"standalone", "gemm", "cpu"} {
 		s.Import(ours + dir)
@@ -51,8 +51,8 @@ func newSupport() *support {
 }
 
 // libraryFunction returns the flat name of the library's function that has a name, if one does.
-func (s *support) libraryFunction(name string) (string, bool) {
-	dirs, _ := fs.Glob(internal.Sources, "library/*")
+func (s *supportCode) libraryFunction(name string) (string, bool) {
+	dirs, _ := fs.Glob(support.Sources, "library/*")
 	for _, dir := range append([]string{"library"}, dirs...) {
 		if strings.Contains(dir, ".") {
 			continue
@@ -69,7 +69,7 @@ var majorVersion = regexp.MustCompile(`/v\d+$`)
 
 // Import loads a package of ours. Any other is taken to be empty, which gives type errors but still
 // tells what each of our names refers to, and so needs no Go installation.
-func (s *support) Import(importPath string) (*types.Package, error) {
+func (s *supportCode) Import(importPath string) (*types.Package, error) {
 	if s.packages[importPath] != nil {
 		return s.packages[importPath], nil
 	}
@@ -79,7 +79,7 @@ func (s *support) Import(importPath string) (*types.Package, error) {
 		pkg.MarkComplete()
 		return pkg, nil
 	}
-	names, _ := fs.Glob(internal.Sources, dir+"/*.go")
+	names, _ := fs.Glob(support.Sources, dir+"/*.go")
 	names = slices.DeleteFunc(names, func(name string) bool { return strings.HasSuffix(name, "_test.go") })
 	files := each(names, func(name string) *ast.File {
 		file, _ := parser.ParseFile(s.files, name, source(name), parser.ParseComments|parser.SkipObjectResolution)
@@ -98,12 +98,12 @@ func (s *support) Import(importPath string) (*types.Package, error) {
 }
 
 func source(name string) string {
-	text, _ := internal.Sources.ReadFile(name)
+	text, _ := support.Sources.ReadFile(name)
 	return string(text)
 }
 
 // need returns what code refers to, directly or not, and is not kept already. It keeps those.
-func (s *support) need(code string) []*declaration {
+func (s *supportCode) need(code string) []*declaration {
 	fresh := map[*declaration]bool{}
 	for pending := []string{code}; len(pending) > 0; pending = pending[1:] {
 		for name := range identifiers(pending[0]) {

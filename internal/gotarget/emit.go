@@ -7,14 +7,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/gosource"
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/model/variant"
-	"github.com/smelt/smelt/internal/standalone"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/support/standalone"
+	"github.com/smelt/smelt/internal/support/value"
 	"github.com/smelt/smelt/runtime"
 )
 

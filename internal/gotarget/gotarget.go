@@ -13,7 +13,7 @@ import (
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/model/variant"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/value"
 	"github.com/smelt/smelt/lower"
 )
 

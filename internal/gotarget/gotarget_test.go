@@ -13,8 +13,8 @@ import (
 	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/internal/model/variant"
 	"github.com/smelt/smelt/internal/onnxtext"
-	"github.com/smelt/smelt/internal/standalone"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/standalone"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 func open(t *testing.T, text string) variant.Source {

@@ -15,8 +15,8 @@ import (
 	"github.com/smelt/smelt/internal/gosource"
 	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/model/variant"
-	"github.com/smelt/smelt/internal/standalone"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/standalone"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 // Run emits the package for a job's inputs, builds it with the go command, and has it do the job.

@@ -15,7 +15,7 @@ import (
 	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/internal/model/variant"
 	"github.com/smelt/smelt/internal/report"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/value"
 	"github.com/smelt/smelt/runtime"
 )
 

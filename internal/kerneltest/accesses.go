@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/kernel"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // forEachSize writes each of builders for each size of element.

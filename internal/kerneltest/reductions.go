@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/kernel"
 	"github.com/smelt/smelt/internal/ir/point"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // A reduction is a leaf that accumulates, on one type.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/plan"
-	"github.com/smelt/smelt/internal/memory"
+	"github.com/smelt/smelt/internal/support/memory"
 )
 
 // Arena is where the temporaries of all segments lie, one segment's after another's, and for how long.

@@ -5,7 +5,7 @@ import (
 	"io"
 
 	"github.com/smelt/smelt/internal/ir/graph"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 // Graph is a graph at any stage. Its values have the names that they have in IR.

@@ -18,14 +18,14 @@ import (
 
 	"github.com/smelt/smelt"
 	"github.com/smelt/smelt/internal/differential"
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/fault"
 	"github.com/smelt/smelt/internal/fence"
 	"github.com/smelt/smelt/internal/model/artifact"
 	"github.com/smelt/smelt/internal/model/compiler"
 	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/internal/model/variant"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 var (

@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"github.com/smelt/smelt"
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/model/onnxpb"
 	"github.com/smelt/smelt/internal/onnxtext"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // forms gives graphs of about n nodes.

@@ -15,7 +15,7 @@ import (
 	"github.com/smelt/smelt/internal/fence"
 	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/internal/onnxtext"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 func TestCloseStopsRuns(t *testing.T) {

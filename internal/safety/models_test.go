@@ -6,7 +6,7 @@ import (
 
 	"github.com/smelt/smelt"
 	"github.com/smelt/smelt/internal/onnxtext"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 // onTargets runs a test for machine code, for plain Go and for the reference.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/smelt/smelt"
 	"github.com/smelt/smelt/internal/onnxtext"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 // regressions are models on which the random tests once found a fault, shrunk.

@@ -6,9 +6,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/graph"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 func isReal(t dtype.Type) bool { return t.IsInt() || t.IsFloat() || t == dtype.Bool }

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/internal/ir/graph"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 // fit finds the shape of type t that a table stands for. A row is the last few axes, whole; and one

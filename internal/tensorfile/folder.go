@@ -9,7 +9,7 @@ import (
 
 	"github.com/smelt/smelt/internal/model/onnxpb"
 	"github.com/smelt/smelt/internal/model/variant"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 // ReadNumbered reads input_K.pb, as ONNX lays out its test data. It changes no type.

@@ -6,8 +6,8 @@ import (
 
 	"errors"
 	"fmt"
-	"github.com/smelt/smelt/internal/dtype"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 // marks are what the numbers of a table show about their points and commas.

@@ -5,7 +5,7 @@ import (
 	"math"
 	"strings"
 
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 // How much a summary shows.

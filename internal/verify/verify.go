@@ -14,8 +14,8 @@ import (
 
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/reference"
+	"github.com/smelt/smelt/internal/support/value"
 	"github.com/smelt/smelt/internal/tolerance"
-	"github.com/smelt/smelt/internal/value"
 )
 
 // Job is what to check.

@@ -9,8 +9,8 @@ import (
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/reference"
 	"github.com/smelt/smelt/internal/onnxtext"
+	"github.com/smelt/smelt/internal/support/value"
 	"github.com/smelt/smelt/internal/tolerance"
-	"github.com/smelt/smelt/internal/value"
 )
 
 // chain doubles its input 70 times, which is more steps than one batch has. The last step is given.

@@ -16,10 +16,10 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/model/device"
 	"github.com/smelt/smelt/internal/model/settings"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/support/value"
 	"github.com/smelt/smelt/runtime"
 	"github.com/smelt/smelt/runtime/cuda/internal/nvidia"
 )

@@ -11,11 +11,11 @@ import (
 	"testing"
 
 	"github.com/smelt/smelt/internal/cudasrc"
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/kernel"
 	"github.com/smelt/smelt/internal/ir/point"
 	"github.com/smelt/smelt/internal/kerneltest"
 	"github.com/smelt/smelt/internal/model/device"
+	"github.com/smelt/smelt/internal/support/dtype"
 	"github.com/smelt/smelt/runtime/cuda/internal/gputest"
 	"github.com/smelt/smelt/runtime/cuda/internal/nvidia"
 )

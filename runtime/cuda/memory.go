@@ -5,7 +5,7 @@ import (
 	"sync"
 	"weak"
 
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/value"
 	"github.com/smelt/smelt/runtime/cuda/internal/nvidia"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/smelt/smelt/internal/ir/kernel"
 	"github.com/smelt/smelt/internal/model/device"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/value"
 	"github.com/smelt/smelt/runtime/cuda/internal/nvidia"
 )
 

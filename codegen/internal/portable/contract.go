@@ -1,9 +1,9 @@
 package portable
 
 import (
-	"github.com/smelt/smelt/internal/dtype"
-	"github.com/smelt/smelt/internal/gemm"
 	"github.com/smelt/smelt/internal/ir/kernel"
+	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/support/gemm"
 )
 
 var contractSteps = map[dtype.Type]func(*compiler, *kernel.Contract) step{

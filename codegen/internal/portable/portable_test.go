@@ -8,11 +8,11 @@ import (
 	"testing"
 	"unsafe"
 
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/kernel"
 	"github.com/smelt/smelt/internal/ir/point"
 	"github.com/smelt/smelt/internal/kerneltest"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 func TestCases(t *testing.T) { kerneltest.Run(t, Compile) }

@@ -4,9 +4,9 @@ import (
 	"encoding/binary"
 	"unsafe"
 
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/kernel"
 	"github.com/smelt/smelt/internal/ir/point"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // A register is room for a block of elements among a frame's words.

@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/codegen/internal/mach"
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/kernel"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // branch returns the value that hot gives where x and y meet the condition, and else cold's.

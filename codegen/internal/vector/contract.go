@@ -2,9 +2,9 @@ package vector
 
 import (
 	"github.com/smelt/smelt/codegen/internal/mach"
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/kernel"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // Six rows of two vectors fill AVX2's registers, and six of four nearly fill AVX-512's.

@@ -2,9 +2,9 @@ package vector
 
 import (
 	"github.com/smelt/smelt/codegen/internal/mach"
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/kernel"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // What has no vector form goes a lane at a time, through areas of the frame. That costs a cycle or

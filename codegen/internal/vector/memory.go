@@ -2,7 +2,7 @@ package vector
 
 import (
 	"github.com/smelt/smelt/codegen/internal/mach"
-	"github.com/smelt/smelt/internal/dtype"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // memoryKind returns the lanes of t as they lie in memory.

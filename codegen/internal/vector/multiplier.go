@@ -2,8 +2,8 @@ package vector
 
 import (
 	. "github.com/smelt/smelt/codegen/internal/mach" //lint:ignore ST1001 the formulas are all of its names
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/kernel"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // A multiplier is how a target adds the products of one step of a Contract to its sums.

@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/codegen/internal/mach"
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/kernel"
 	"github.com/smelt/smelt/internal/ir/point"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 func (s *selector) findSums(body []kernel.Stmt, inVectorLoop bool) {

@@ -10,9 +10,9 @@ import (
 	"fmt"
 
 	"github.com/smelt/smelt/codegen/internal/mach"
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/kernel"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // The layout of a kernel.Call on a 64-bit machine, which the host need not be.

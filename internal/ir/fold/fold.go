@@ -8,12 +8,12 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/reference"
-	"github.com/smelt/smelt/internal/library"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/support/library"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 // DefaultMaxBytes holds a float32 mask of 2048 by 2048.

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // laidOutOperands are values of the dims [N, 3, 4], each named for its layout.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // Need is a condition on dims. What the algebra cannot prove is checked when symbols are bound,

@@ -3,8 +3,8 @@ package graph
 import (
 	"slices"
 
-	"github.com/smelt/smelt/internal/dtype"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 // The results of If, Loop and Call, and the inputs of a graph, have declared types. When such a

@@ -1,8 +1,8 @@
 package graph
 
 import (
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // Indexed, in the From of a Gather or Scatter, marks an axis that the next index operand indexes.

@@ -3,9 +3,9 @@ package graph
 import (
 	"slices"
 
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/kernel"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // Quads, if set in a MatMul or Conv, make it an exact product of uint8 by int8, summed in int32. Each

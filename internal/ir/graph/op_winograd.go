@@ -1,8 +1,8 @@
 package graph
 
 import (
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // Winograd is a float32 Conv with 3 by 3 taps, and strides and dilations of 1, that computes Tile by

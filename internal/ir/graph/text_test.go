@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 func mustParse(t testing.TB, text string) *Graph {

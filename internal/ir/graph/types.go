@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/dim"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 // MaxRank is the most axes that a value may have, whatever limit a user sets.

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 var illTyped = map[string]string{

@@ -12,9 +12,9 @@ package kernel
 import (
 	"strconv"
 
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/point"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // Kernel computes one task of a launch. Tasks are numbered from 0, write disjoint memory, and

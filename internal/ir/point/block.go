@@ -4,8 +4,8 @@ import (
 	"math"
 	"unsafe"
 
-	"github.com/smelt/smelt/internal/dtype"
-	"github.com/smelt/smelt/internal/scalar"
+	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/support/scalar"
 )
 
 // BlockFunc applies a leaf to n elements of the dense arrays a, b and c, of which those that the

@@ -4,7 +4,7 @@ import (
 	"math"
 	"unsafe"
 
-	"github.com/smelt/smelt/internal/scalar"
+	"github.com/smelt/smelt/internal/support/scalar"
 )
 
 // The leaves that dominate real kernels have loops of their own, since Go does not inline the

@@ -3,7 +3,7 @@ package point
 import (
 	"unsafe"
 
-	"github.com/smelt/smelt/internal/dtype"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // moves are the loops that need only the size of an element.

@@ -3,7 +3,7 @@ package point
 import (
 	"slices"
 
-	"github.com/smelt/smelt/internal/dtype"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // A builder makes expressions in which equal subexpressions are one pointer, and those over

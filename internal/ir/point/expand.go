@@ -3,7 +3,7 @@ package point
 import (
 	"sync"
 
-	"github.com/smelt/smelt/internal/dtype"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // Expand returns a function leaf on t as an expression of its operands, Arg 0 and Arg 1, or nil if

@@ -3,7 +3,7 @@ package point
 import (
 	"math"
 
-	"github.com/smelt/smelt/internal/dtype"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // An angle is reduced to a fraction of a turn in 32-bit fixed point, where whole turns wrap away.

@@ -5,7 +5,7 @@
 // generators all work from that Expr.
 package point
 
-import "github.com/smelt/smelt/internal/dtype"
+import "github.com/smelt/smelt/internal/support/dtype"
 
 // Expr is a typed scalar expression. It is immutable, and may share subexpressions.
 //

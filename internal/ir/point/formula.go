@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/smelt/smelt/internal/dtype"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // A formula is an expression under construction, with methods for writing arithmetic on it.

@@ -3,7 +3,7 @@ package point
 import (
 	"fmt"
 
-	"github.com/smelt/smelt/internal/dtype"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // A domain is the set of operand types that a leaf or an op accepts.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/smelt/smelt/internal/dtype"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // Op is a pointwise op. It is safe for concurrent use.

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/smelt/smelt/internal/dtype"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // apply evaluates an op on one element of each operand, all given as text.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/smelt/smelt/internal/dtype"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 var mathRows = map[string]func(float64) float64{

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/smelt/smelt/internal/dtype"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // A signature is the types that an op is applied to. It is comparable, to be the key of a cache.

@@ -3,8 +3,8 @@ package reference
 import (
 	"math"
 
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // number is the widest type of each kind. Integers wrap to the same narrow result from there.

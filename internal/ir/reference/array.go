@@ -5,10 +5,10 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/graph"
-	system "github.com/smelt/smelt/internal/memory"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/dtype"
+	system "github.com/smelt/smelt/internal/support/memory"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 // array is a view of a value. Views wait until an op reads them, so that searching one row for

@@ -3,8 +3,8 @@ package reference
 import (
 	"slices"
 
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // block is how many rows meet the columns at a time, so that they stay in a second-level cache.

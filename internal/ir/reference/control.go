@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/internal/ir/graph"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 // enter runs a subgraph. The symbols that it binds are its own.

@@ -3,8 +3,8 @@ package reference
 import (
 	"sort"
 
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // places returns, for each element of the indices, the offset in data that it stands for.

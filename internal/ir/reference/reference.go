@@ -13,9 +13,9 @@ import (
 
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
-	"github.com/smelt/smelt/internal/library"
-	"github.com/smelt/smelt/internal/library/catalog"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/library"
+	"github.com/smelt/smelt/internal/support/library/catalog"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 // Options adjust a run. The zero value will do.

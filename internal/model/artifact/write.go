@@ -10,7 +10,7 @@ import (
 	"unsafe"
 
 	"github.com/smelt/smelt/internal/ir/graph"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 // WriteGraph writes the artifact of g. The same graph gives the same bytes.

@@ -8,7 +8,7 @@ import (
 	"github.com/smelt/smelt/internal/ir/kernel"
 	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/model/settings"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 // LoadCUDA compiles a program that was lowered for plan.GPU. Package runtime/cuda replaces it, so

@@ -6,8 +6,8 @@
 package onnxpb
 
 import (
-	"github.com/smelt/smelt/internal/dtype"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 // Model is a ModelProto. Here and in nodes and functions, the domain "ai.onnx" is spelled "".

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/smelt/smelt/internal/dtype"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 // ParseModel reads a model file. The weights of the result are slices of data.

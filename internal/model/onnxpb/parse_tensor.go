@@ -8,7 +8,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/smelt/smelt/internal/dtype"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 func (f field) tensor() *Tensor {

@@ -3,7 +3,7 @@ package onnxpb
 import (
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 // The field numbers of onnx-ml.proto and onnx-data.proto, a message to a paragraph.

@@ -5,8 +5,8 @@ import (
 	"math"
 	"testing"
 
-	"github.com/smelt/smelt/internal/dtype"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 func bytesOf(elem dtype.Type, n int, data ...byte) *value.Value {

@@ -3,8 +3,8 @@ package onnxpb
 import (
 	"fmt"
 
-	"github.com/smelt/smelt/internal/dtype"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 // ParseValue reads a file that holds a TensorProto, SequenceProto, OptionalProto or MapProto.

@@ -3,8 +3,8 @@ package variant
 import (
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/point"
-	"github.com/smelt/smelt/internal/library"
-	"github.com/smelt/smelt/internal/library/catalog"
+	"github.com/smelt/smelt/internal/support/library"
+	"github.com/smelt/smelt/internal/support/library/catalog"
 )
 
 // Options are what a user says about a model. They hold for all its programs.

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/smelt/smelt/internal/ir/graph"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 // Spec picks one program of a model. The zero value is the most general one.

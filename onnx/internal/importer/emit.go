@@ -3,10 +3,10 @@ package importer
 import (
 	"slices"
 
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/model/onnxpb"
 	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // Attrs are the attributes for Emit. Each is an int, bool, float64, string, []int, []float64 or

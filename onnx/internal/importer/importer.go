@@ -17,7 +17,7 @@ import (
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/model/onnxpb"
 	"github.com/smelt/smelt/internal/model/variant"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 // Model is a parsed file. It is safe for many goroutines.

@@ -3,9 +3,9 @@ package importer
 import (
 	"slices"
 
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // Reduce combines the elements along axes, which remain with size 1. Narrow types are widened for

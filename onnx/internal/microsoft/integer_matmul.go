@@ -1,7 +1,7 @@
 package microsoft
 
 import (
-	"github.com/smelt/smelt/internal/dtype"
+	"github.com/smelt/smelt/internal/support/dtype"
 	"github.com/smelt/smelt/onnx/internal/importer"
 	"github.com/smelt/smelt/onnx/internal/ops"
 )

@@ -1,8 +1,8 @@
 package microsoft
 
 import (
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/support/dtype"
 	"github.com/smelt/smelt/onnx/internal/importer"
 )
 

@@ -1,8 +1,8 @@
 package microsoft
 
 import (
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/support/dtype"
 	"github.com/smelt/smelt/onnx/internal/importer"
 	"github.com/smelt/smelt/onnx/internal/ops"
 )

@@ -4,10 +4,10 @@ import (
 	"math"
 	"slices"
 
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
-	"github.com/smelt/smelt/internal/library"
+	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/support/library"
 	"github.com/smelt/smelt/onnx/internal/importer"
 )
 

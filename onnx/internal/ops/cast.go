@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/support/dtype"
 	"github.com/smelt/smelt/onnx/internal/importer"
 )
 

@@ -3,9 +3,9 @@ package ops
 import (
 	"slices"
 
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/support/dtype"
 	"github.com/smelt/smelt/onnx/internal/importer"
 )
 

@@ -5,10 +5,10 @@ import (
 	"math/cmplx"
 	"slices"
 
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/support/value"
 	"github.com/smelt/smelt/onnx/internal/importer"
 )
 

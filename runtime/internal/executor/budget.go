@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"unsafe"
 
-	"github.com/smelt/smelt/internal/memory"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/memory"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 func (x *Executor) spare() int64 { return x.settings.MemoryLimit - x.held - x.taken }

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/smelt/smelt/internal/dtype"
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/plan"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 // enter returns the frame of a subgraph, with the symbols that it takes from f.

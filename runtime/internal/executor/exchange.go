@@ -5,7 +5,7 @@ import (
 
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/plan"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 // An operand is a buffer that leaves for other code as a value.

@@ -14,8 +14,8 @@ import (
 	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/model/device"
 	"github.com/smelt/smelt/internal/model/settings"
-	"github.com/smelt/smelt/internal/pool"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/pool"
+	"github.com/smelt/smelt/internal/support/value"
 	"github.com/smelt/smelt/lower"
 )
 

@@ -7,8 +7,8 @@ import (
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/plan"
-	"github.com/smelt/smelt/internal/memory"
-	"github.com/smelt/smelt/internal/value"
+	"github.com/smelt/smelt/internal/support/memory"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 // A frame is the state of one block in one executor.

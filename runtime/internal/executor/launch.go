@@ -10,8 +10,8 @@ import (
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/kernel"
 	"github.com/smelt/smelt/internal/ir/plan"
-	"github.com/smelt/smelt/internal/memory"
-	"github.com/smelt/smelt/internal/pool"
+	"github.com/smelt/smelt/internal/support/memory"
+	"github.com/smelt/smelt/internal/support/pool"
 )
 
 type launch struct {

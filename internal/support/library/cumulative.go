@@ -1,0 +1,34 @@
+package library
+
+import (
+	"math"
+	"slices"
+
+	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/support/value"
+)
+
+func init() { register(table{"LogCumSumExp": LogCumSumExp}) }
+
+// LogCumSumExp takes a float64 matrix, and gives the log of the running sum of exponentials along
+// each row. The sum is kept relative to the greatest element so far: no single shift would do for
+// all the prefixes of a row.
+func LogCumSumExp(args []*value.Value) ([]*value.Value, error) {
+	if err := Expect(args, Tensor(dtype.Float64, 2)); err != nil {
+		return nil, err
+	}
+	out := args[0].Clone()
+	for row := range slices.Chunk(value.Elems[float64](out), max(out.Shape[1], 1)) {
+		top, others := math.Inf(-1), 0.0 // the sum is exp(top) * (1 + others)
+		for i, x := range row {
+			switch {
+			case x > top:
+				top, others = x, (others+1)*math.Exp(top-x)
+			case !math.IsInf(x, 0):
+				others += math.Exp(x - top)
+			}
+			row[i] = top + math.Log1p(others)
+		}
+	}
+	return []*value.Value{out}, nil
+}

@@ -1,0 +1,38 @@
+package numeric
+
+import (
+	"fmt"
+
+	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/support/library"
+	"github.com/smelt/smelt/internal/support/value"
+	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/lapack/lapack64"
+)
+
+// Determinants takes a stack of square matrices, and gives a vector of their determinants.
+func Determinants(args []*value.Value) ([]*value.Value, error) {
+	if err := library.Expect(args, library.Tensor(dtype.Float64, 3)); err != nil {
+		return nil, err
+	}
+	shape, size := args[0].Shape, args[0].Shape[1]
+	if shape[2] != size {
+		return nil, fmt.Errorf("a matrix of %d by %d is not square", size, shape[2])
+	}
+	out, err := library.Result(dtype.Float64, shape[0])
+	if err != nil || shape[0] == 0 {
+		return []*value.Value{out}, err
+	}
+	matrices, pivots := value.Elems[float64](args[0].Clone()), make([]int, size)
+	for i := range shape[0] {
+		lu, determinant := matrices[i*size*size:][:size*size], 1.0
+		lapack64.Getrf(blas64.General{Rows: size, Cols: size, Stride: size, Data: lu}, pivots)
+		for row, pivot := range pivots {
+			if determinant *= lu[row*size+row]; pivot != row {
+				determinant = -determinant
+			}
+		}
+		value.Elems[float64](out)[i] = determinant
+	}
+	return []*value.Value{out}, nil
+}

@@ -1,0 +1,68 @@
+package library
+
+import (
+	"regexp"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/support/value"
+)
+
+func init() { register(table{"MatchTokens": MatchTokens, "SplitTokens": SplitTokens}) }
+
+// MatchTokens takes (texts, patterns, shortest, marked, padding), and adds to texts an axis with
+// the tokens of each: the longest matches of the first pattern, then of the next in those, and so
+// on. It drops those of fewer than shortest characters. If marked is not 0, STX and ETX surround
+// the tokens of each text, unless no text has any.
+func MatchTokens(args []*value.Value) ([]*value.Value, error) {
+	return tokenize(args, (*regexp.Regexp).FindAllString)
+}
+
+// SplitTokens is MatchTokens for patterns that match what lies between the tokens.
+func SplitTokens(args []*value.Value) ([]*value.Value, error) {
+	return tokenize(args, (*regexp.Regexp).Split)
+}
+
+func tokenize(args []*value.Value, pieces func(*regexp.Regexp, string, int) []string) ([]*value.Value, error) {
+	number := Tensor(dtype.Int64, 0)
+	if err := Expect(args, Tensor(dtype.String, AnyRank), Tensor(dtype.String, 1), number, number, Tensor(dtype.String, 0)); err != nil {
+		return nil, err
+	}
+	rows, shortest := slices.Collect(slices.Chunk(args[0].Strings, 1)), max(Integer(args[2]), 1)
+	for _, text := range args[1].Strings {
+		pattern, err := regexp.Compile(text)
+		if err != nil {
+			return nil, err
+		}
+		pattern.Longest()
+		for i, row := range rows {
+			var tokens []string
+			for _, s := range row {
+				tokens = append(tokens, pieces(pattern, s, -1)...)
+			}
+			rows[i] = slices.DeleteFunc(tokens, func(s string) bool { return utf8.RuneCountInString(s) < shortest })
+		}
+	}
+	width := 0
+	for _, row := range rows {
+		width = max(width, len(row))
+	}
+	if Integer(args[3]) != 0 && width > 0 {
+		width += 2
+		for i, row := range rows {
+			rows[i] = slices.Concat([]string{"\x02"}, row, []string{"\x03"})
+		}
+	}
+	out, err := Result(dtype.String, append(slices.Clone(args[0].Shape), width)...)
+	if err != nil {
+		return nil, err
+	}
+	for i, row := range rows {
+		line := out.Strings[i*width:][:width]
+		for j := copy(line, row); j < width; j++ {
+			line[j] = args[4].Strings[0]
+		}
+	}
+	return []*value.Value{out}, nil
+}

@@ -1,0 +1,12 @@
+// Package support holds the source of the packages that emitted Go code needs at run time.
+//
+// Only the emitter imports it, so no other program carries the text.
+package support
+
+import "embed"
+
+// Sources has a folder for each of those packages. They import only the standard library and each
+// other, but for some of the library's, which import gonum.
+//
+//go:embed cpu dtype gemm library memory pool scalar standalone value
+var Sources embed.FS
