@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/smelt/smelt"
-	"github.com/smelt/smelt/internal/onnxtext"
+	"github.com/smelt/smelt/internal/testing/onnxtext"
 	"github.com/smelt/smelt/runtime"
 )
 

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/smelt/smelt"
-	"github.com/smelt/smelt/internal/casetest"
 	"github.com/smelt/smelt/internal/support/value"
+	"github.com/smelt/smelt/internal/testing/casetest"
 )
 
 // throughArtifact runs cases from the artifacts that they compile to.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/kernel"
-	"github.com/smelt/smelt/internal/kerneltest"
 	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/testing/kerneltest"
 )
 
 // lines returns n bytes that start on a cache line, and are a small float32 over and over.

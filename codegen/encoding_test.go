@@ -11,7 +11,7 @@ import (
 
 	"github.com/smelt/smelt/codegen/internal/mach"
 	"github.com/smelt/smelt/codegen/internal/vector"
-	"github.com/smelt/smelt/internal/kerneltest"
+	"github.com/smelt/smelt/internal/testing/kerneltest"
 )
 
 // The GNU assemblers, as Debian names them, and what they must be told.

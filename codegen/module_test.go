@@ -17,8 +17,8 @@ import (
 	"github.com/smelt/smelt/codegen/internal/mach"
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/kernel"
-	"github.com/smelt/smelt/internal/kerneltest"
 	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/testing/kerneltest"
 )
 
 var randomKernels = flag.Int("kernels", 40, "how many random kernels to try")

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/smelt/smelt/internal/casetest"
+	"github.com/smelt/smelt/internal/testing/casetest"
 	"github.com/smelt/smelt/onnx/internal/optest"
 )
 

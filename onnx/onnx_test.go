@@ -13,14 +13,14 @@ import (
 	"testing/fstest"
 	"time"
 
-	"github.com/smelt/smelt/internal/casetest"
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/reference"
 	"github.com/smelt/smelt/internal/model/onnxpb"
 	"github.com/smelt/smelt/internal/model/variant"
-	"github.com/smelt/smelt/internal/onnxtext"
 	"github.com/smelt/smelt/internal/support/dtype"
 	"github.com/smelt/smelt/internal/support/value"
+	"github.com/smelt/smelt/internal/testing/casetest"
+	"github.com/smelt/smelt/internal/testing/onnxtext"
 	"github.com/smelt/smelt/onnx"
 	"github.com/smelt/smelt/onnx/internal/optest"
 )

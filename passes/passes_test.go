@@ -16,12 +16,12 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/rogpeppe/go-internal/txtar"
 
-	"github.com/smelt/smelt/internal/casetest"
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/model/artifact"
 	"github.com/smelt/smelt/internal/support/dtype"
 	"github.com/smelt/smelt/internal/support/value"
+	"github.com/smelt/smelt/internal/testing/casetest"
 	"github.com/smelt/smelt/passes"
 	"github.com/smelt/smelt/runtime"
 )

@@ -1,6 +1,6 @@
 """Runs case folders on ONNX Runtime, and lists those whose recorded outputs it does not give.
 
-It is for the random cases that internal/differential writes: python tests/compare_cases.py FOLDER
+It is for the random cases that internal/testing/differential writes: python tests/compare_cases.py FOLDER
 """
 
 import json

@@ -12,7 +12,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/smelt/smelt/internal/model/onnxpb"
-	"github.com/smelt/smelt/internal/onnxtext"
+	"github.com/smelt/smelt/internal/testing/onnxtext"
 )
 
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"compile": main}) }

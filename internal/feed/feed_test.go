@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/smelt/smelt/internal/model/variant"
-	"github.com/smelt/smelt/internal/onnxtext"
 	"github.com/smelt/smelt/internal/support/value"
+	"github.com/smelt/smelt/internal/testing/onnxtext"
 	"github.com/smelt/smelt/onnx"
 )
 

@@ -17,10 +17,10 @@ import (
 	"github.com/smelt/smelt/internal/ir/reference"
 	"github.com/smelt/smelt/internal/model/onnxpb"
 	"github.com/smelt/smelt/internal/model/variant"
-	"github.com/smelt/smelt/internal/onnxtext"
 	"github.com/smelt/smelt/internal/support"
 	"github.com/smelt/smelt/internal/support/standalone"
 	"github.com/smelt/smelt/internal/support/value"
+	"github.com/smelt/smelt/internal/testing/onnxtext"
 	"github.com/smelt/smelt/lower"
 	"github.com/smelt/smelt/onnx"
 )

@@ -13,7 +13,7 @@ import (
 
 	"github.com/smelt/smelt/internal/ir/kernel"
 	"github.com/smelt/smelt/internal/ir/plan"
-	"github.com/smelt/smelt/internal/kerneltest"
+	"github.com/smelt/smelt/internal/testing/kerneltest"
 )
 
 // goCommand runs the go command in dir, with no network. Leading arguments may set variables.

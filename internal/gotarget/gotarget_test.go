@@ -7,14 +7,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/smelt/smelt/internal/casetest"
 	"github.com/smelt/smelt/internal/gosource"
 	"github.com/smelt/smelt/internal/model/compiler"
 	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/internal/model/variant"
-	"github.com/smelt/smelt/internal/onnxtext"
 	"github.com/smelt/smelt/internal/support/standalone"
 	"github.com/smelt/smelt/internal/support/value"
+	"github.com/smelt/smelt/internal/testing/casetest"
+	"github.com/smelt/smelt/internal/testing/onnxtext"
 )
 
 func open(t *testing.T, text string) variant.Source {

@@ -7,8 +7,8 @@ import (
 	"github.com/smelt/smelt/internal/model/compiler"
 	"github.com/smelt/smelt/internal/model/onnxpb"
 	"github.com/smelt/smelt/internal/model/settings"
-	"github.com/smelt/smelt/internal/onnxtext"
 	"github.com/smelt/smelt/internal/report"
+	"github.com/smelt/smelt/internal/testing/onnxtext"
 )
 
 func open(t *testing.T, model *onnxpb.Model, skip ...string) Subject {

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/smelt/smelt/internal/onnxtext"
+	"github.com/smelt/smelt/internal/testing/onnxtext"
 )
 
 const branching = `g(float[N,32] x, float[32,32] w, bool c) => (y) {

@@ -3,7 +3,7 @@ package tolerance
 import (
 	"testing"
 
-	"github.com/smelt/smelt/internal/onnxtext"
+	"github.com/smelt/smelt/internal/testing/onnxtext"
 )
 
 func TestCompare(t *testing.T) {

@@ -13,9 +13,9 @@ import (
 	"github.com/smelt/smelt/internal/cudasrc"
 	"github.com/smelt/smelt/internal/ir/kernel"
 	"github.com/smelt/smelt/internal/ir/point"
-	"github.com/smelt/smelt/internal/kerneltest"
 	"github.com/smelt/smelt/internal/model/device"
 	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/testing/kerneltest"
 	"github.com/smelt/smelt/runtime/cuda/internal/gputest"
 	"github.com/smelt/smelt/runtime/cuda/internal/nvidia"
 )

@@ -12,14 +12,14 @@ import (
 	"testing"
 
 	"github.com/smelt/smelt"
-	"github.com/smelt/smelt/internal/casetest"
 	"github.com/smelt/smelt/internal/cudasrc"
 	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/model/device"
 	"github.com/smelt/smelt/internal/model/settings"
-	"github.com/smelt/smelt/internal/onnxtext"
 	"github.com/smelt/smelt/internal/support/dtype"
 	"github.com/smelt/smelt/internal/support/value"
+	"github.com/smelt/smelt/internal/testing/casetest"
+	"github.com/smelt/smelt/internal/testing/onnxtext"
 	"github.com/smelt/smelt/runtime/cuda/internal/gputest"
 	"github.com/smelt/smelt/runtime/cuda/internal/nvidia"
 )

@@ -11,8 +11,8 @@ import (
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/kernel"
 	"github.com/smelt/smelt/internal/ir/point"
-	"github.com/smelt/smelt/internal/kerneltest"
 	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/testing/kerneltest"
 )
 
 func TestCases(t *testing.T) { kerneltest.Run(t, Compile) }

@@ -10,13 +10,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/smelt/smelt/internal/casetest"
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/reference"
-	"github.com/smelt/smelt/internal/onnxtext"
 	"github.com/smelt/smelt/internal/support/dtype"
 	"github.com/smelt/smelt/internal/support/value"
+	"github.com/smelt/smelt/internal/testing/casetest"
+	"github.com/smelt/smelt/internal/testing/onnxtext"
 )
 
 type (

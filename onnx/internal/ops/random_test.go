@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/smelt/smelt/internal/model/variant"
-	"github.com/smelt/smelt/internal/onnxtext"
+	"github.com/smelt/smelt/internal/testing/onnxtext"
 	"github.com/smelt/smelt/onnx/internal/optest"
 )
 

@@ -11,12 +11,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/smelt/smelt/internal/casetest"
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/reference"
 	"github.com/smelt/smelt/internal/model/variant"
-	"github.com/smelt/smelt/internal/onnxtext"
 	"github.com/smelt/smelt/internal/support/value"
+	"github.com/smelt/smelt/internal/testing/casetest"
+	"github.com/smelt/smelt/internal/testing/onnxtext"
 	"github.com/smelt/smelt/onnx"
 )
 

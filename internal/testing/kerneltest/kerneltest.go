@@ -14,9 +14,9 @@ import (
 	"testing"
 	"unsafe"
 
-	"github.com/smelt/smelt/internal/fence"
 	"github.com/smelt/smelt/internal/ir/kernel"
 	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/testing/fence"
 )
 
 // Case is a kernel and the launches to try it on.

@@ -14,8 +14,8 @@ import (
 	"strings"
 
 	"github.com/smelt/smelt/internal/model/onnxpb"
-	"github.com/smelt/smelt/internal/onnxtext"
 	"github.com/smelt/smelt/internal/support/value"
+	"github.com/smelt/smelt/internal/testing/onnxtext"
 )
 
 // Runs is the number of sets of inputs that a case has.

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/smelt/smelt"
-	"github.com/smelt/smelt/internal/onnxtext"
+	"github.com/smelt/smelt/internal/testing/onnxtext"
 )
 
 func repeated(n int, format string) string {

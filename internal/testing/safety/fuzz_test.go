@@ -17,15 +17,15 @@ import (
 	"time"
 
 	"github.com/smelt/smelt"
-	"github.com/smelt/smelt/internal/differential"
 	"github.com/smelt/smelt/internal/fault"
-	"github.com/smelt/smelt/internal/fence"
 	"github.com/smelt/smelt/internal/model/artifact"
 	"github.com/smelt/smelt/internal/model/compiler"
 	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/internal/model/variant"
 	"github.com/smelt/smelt/internal/support/dtype"
 	"github.com/smelt/smelt/internal/support/value"
+	"github.com/smelt/smelt/internal/testing/differential"
+	"github.com/smelt/smelt/internal/testing/fence"
 )
 
 var (

@@ -14,8 +14,8 @@ import (
 
 	"github.com/smelt/smelt"
 	"github.com/smelt/smelt/internal/model/onnxpb"
-	"github.com/smelt/smelt/internal/onnxtext"
 	"github.com/smelt/smelt/internal/support/value"
+	"github.com/smelt/smelt/internal/testing/onnxtext"
 )
 
 const width = 48

@@ -10,8 +10,8 @@ import (
 
 	"github.com/smelt/smelt"
 	"github.com/smelt/smelt/internal/model/onnxpb"
-	"github.com/smelt/smelt/internal/onnxtext"
 	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/testing/onnxtext"
 )
 
 // forms gives graphs of about n nodes.

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/smelt/smelt"
-	"github.com/smelt/smelt/internal/onnxtext"
 	"github.com/smelt/smelt/internal/support/value"
+	"github.com/smelt/smelt/internal/testing/onnxtext"
 )
 
 // regressions are models on which the random tests once found a fault, shrunk.

@@ -89,7 +89,7 @@ func faultySources(t *testing.T) map[string]string {
 	sources := map[string]string{"planted.go": switchboard}
 	for _, f := range faults {
 		if sources[f.file] == "" {
-			text, err := os.ReadFile(filepath.Join("../../passes", f.file))
+			text, err := os.ReadFile(filepath.Join("../../../passes", f.file))
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -111,7 +111,7 @@ func buildPlanted(t *testing.T) string {
 	}
 	folder, overlay := t.TempDir(), map[string]string{}
 	for name, text := range faultySources(t) {
-		original, err := filepath.Abs(filepath.Join("../../passes", name))
+		original, err := filepath.Abs(filepath.Join("../../../passes", name))
 		overlay[original] = filepath.Join(folder, name)
 		check(err)
 		check(os.WriteFile(overlay[original], []byte(text), 0o666))

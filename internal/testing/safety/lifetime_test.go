@@ -12,10 +12,10 @@ import (
 
 	"github.com/smelt/smelt"
 	"github.com/smelt/smelt/internal/fault"
-	"github.com/smelt/smelt/internal/fence"
 	"github.com/smelt/smelt/internal/model/settings"
-	"github.com/smelt/smelt/internal/onnxtext"
 	"github.com/smelt/smelt/internal/support/value"
+	"github.com/smelt/smelt/internal/testing/fence"
+	"github.com/smelt/smelt/internal/testing/onnxtext"
 )
 
 func TestCloseStopsRuns(t *testing.T) {
