@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/smelt/smelt"
+	"github.com/smelt/smelt/cmd/compile/internal/bench"
+	"github.com/smelt/smelt/cmd/compile/internal/progress"
 	"github.com/smelt/smelt/codegen"
-	"github.com/smelt/smelt/internal/bench"
-	"github.com/smelt/smelt/internal/progress"
 	"github.com/spf13/cobra"
 )
 

@@ -7,9 +7,9 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/smelt/smelt/cmd/compile/internal/gotarget"
 	"github.com/smelt/smelt/internal/atomicfile"
 	"github.com/smelt/smelt/internal/cudasrc"
-	"github.com/smelt/smelt/internal/gotarget"
 	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/report"
 	"github.com/smelt/smelt/internal/support/value"

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/smelt/smelt"
-	"github.com/smelt/smelt/internal/feed"
+	"github.com/smelt/smelt/cmd/compile/internal/feed"
+	"github.com/smelt/smelt/cmd/compile/internal/progress"
 	"github.com/smelt/smelt/internal/model/variant"
-	"github.com/smelt/smelt/internal/progress"
 	"github.com/smelt/smelt/internal/support/value"
 	"github.com/spf13/cobra"
 )

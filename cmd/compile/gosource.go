@@ -6,12 +6,12 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/smelt/smelt/cmd/compile/internal/gotarget"
+	"github.com/smelt/smelt/cmd/compile/internal/progress"
+	"github.com/smelt/smelt/cmd/compile/internal/tensorfile"
 	"github.com/smelt/smelt/internal/gosource"
-	"github.com/smelt/smelt/internal/gotarget"
-	"github.com/smelt/smelt/internal/progress"
 	"github.com/smelt/smelt/internal/support/standalone"
 	"github.com/smelt/smelt/internal/support/value"
-	"github.com/smelt/smelt/internal/tensorfile"
 	"github.com/spf13/cobra"
 )
 

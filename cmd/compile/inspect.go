@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/smelt/smelt/cmd/compile/internal/inspect"
 	"github.com/smelt/smelt/internal/atomicfile"
-	"github.com/smelt/smelt/internal/inspect"
 	"github.com/smelt/smelt/internal/model/compiler"
 	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/internal/model/variant"

@@ -10,7 +10,7 @@ import (
 	"runtime"
 	"runtime/debug"
 
-	"github.com/smelt/smelt/internal/progress"
+	"github.com/smelt/smelt/cmd/compile/internal/progress"
 	"github.com/spf13/cobra"
 )
 

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/smelt/smelt/internal/progress"
+	"github.com/smelt/smelt/cmd/compile/internal/progress"
+	"github.com/smelt/smelt/cmd/compile/internal/tensorfile"
 	"github.com/smelt/smelt/internal/support/value"
-	"github.com/smelt/smelt/internal/tensorfile"
 	"github.com/spf13/cobra"
 )
 

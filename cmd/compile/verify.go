@@ -8,7 +8,8 @@ import (
 	"path/filepath"
 
 	"github.com/smelt/smelt"
-	"github.com/smelt/smelt/internal/gotarget"
+	"github.com/smelt/smelt/cmd/compile/internal/gotarget"
+	"github.com/smelt/smelt/cmd/compile/internal/verify"
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/model/artifact"
 	"github.com/smelt/smelt/internal/model/compiler"
@@ -17,7 +18,6 @@ import (
 	"github.com/smelt/smelt/internal/model/variant"
 	"github.com/smelt/smelt/internal/support/standalone"
 	"github.com/smelt/smelt/internal/support/value"
-	"github.com/smelt/smelt/internal/verify"
 	"github.com/smelt/smelt/runtime"
 	"github.com/spf13/cobra"
 )

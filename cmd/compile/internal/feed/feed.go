@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/smelt/smelt/cmd/compile/internal/tensorfile"
 	"github.com/smelt/smelt/internal/model/variant"
 	"github.com/smelt/smelt/internal/suggest"
 	"github.com/smelt/smelt/internal/support/value"
-	"github.com/smelt/smelt/internal/tensorfile"
 )
 
 // Values are inputs by name.

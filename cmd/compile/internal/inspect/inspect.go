@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/smelt/smelt/internal/gotarget"
+	"github.com/smelt/smelt/cmd/compile/internal/gotarget"
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/model/compiler"

@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/smelt/smelt/cmd/compile/internal/layered"
+	"github.com/smelt/smelt/cmd/compile/internal/progress"
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/plan"
-	"github.com/smelt/smelt/internal/layered"
-	"github.com/smelt/smelt/internal/progress"
 	"github.com/smelt/smelt/internal/report"
 )
 

@@ -7,8 +7,8 @@ import (
 	"math"
 	"time"
 
-	"github.com/smelt/smelt/internal/bench"
-	"github.com/smelt/smelt/internal/feed"
+	"github.com/smelt/smelt/cmd/compile/internal/bench"
+	"github.com/smelt/smelt/cmd/compile/internal/feed"
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/plan"
