@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 
 	"github.com/smelt/smelt/cmd/compile/internal/gotarget"
+	"github.com/smelt/smelt/codegen/cudasrc"
 	"github.com/smelt/smelt/internal/atomicfile"
-	"github.com/smelt/smelt/internal/cudasrc"
 	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/report"
 	"github.com/smelt/smelt/internal/support/value"

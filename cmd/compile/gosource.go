@@ -9,7 +9,7 @@ import (
 	"github.com/smelt/smelt/cmd/compile/internal/gotarget"
 	"github.com/smelt/smelt/cmd/compile/internal/progress"
 	"github.com/smelt/smelt/cmd/compile/internal/tensorfile"
-	"github.com/smelt/smelt/internal/gosource"
+	"github.com/smelt/smelt/codegen/gosource"
 	"github.com/smelt/smelt/internal/support/standalone"
 	"github.com/smelt/smelt/internal/support/value"
 	"github.com/spf13/cobra"

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/smelt/smelt/internal/cudasrc"
+	"github.com/smelt/smelt/codegen/cudasrc"
 	"github.com/smelt/smelt/runtime/cuda/internal/nvidia"
 )
 

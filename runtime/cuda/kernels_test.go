@@ -10,7 +10,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/smelt/smelt/internal/cudasrc"
+	"github.com/smelt/smelt/codegen/cudasrc"
 	"github.com/smelt/smelt/internal/ir/kernel"
 	"github.com/smelt/smelt/internal/ir/point"
 	"github.com/smelt/smelt/internal/model/device"

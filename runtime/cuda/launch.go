@@ -3,7 +3,7 @@ package cuda
 import (
 	"cmp"
 
-	"github.com/smelt/smelt/internal/cudasrc"
+	"github.com/smelt/smelt/codegen/cudasrc"
 	"github.com/smelt/smelt/internal/ir/kernel"
 	"github.com/smelt/smelt/internal/model/device"
 	"github.com/smelt/smelt/internal/support/value"

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/smelt/smelt"
-	"github.com/smelt/smelt/internal/cudasrc"
+	"github.com/smelt/smelt/codegen/cudasrc"
 	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/model/device"
 	"github.com/smelt/smelt/internal/model/settings"

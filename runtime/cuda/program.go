@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/smelt/smelt/internal/cudasrc"
+	"github.com/smelt/smelt/codegen/cudasrc"
 	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/model/device"
 	"github.com/smelt/smelt/internal/model/settings"

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/smelt/smelt/internal/gosource"
+	"github.com/smelt/smelt/codegen/gosource"
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/plan"

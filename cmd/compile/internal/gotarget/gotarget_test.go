@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/smelt/smelt/internal/gosource"
+	"github.com/smelt/smelt/codegen/gosource"
 	"github.com/smelt/smelt/internal/model/compiler"
 	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/internal/model/variant"

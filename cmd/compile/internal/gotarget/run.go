@@ -12,7 +12,7 @@ import (
 	"runtime"
 	"runtime/debug"
 
-	"github.com/smelt/smelt/internal/gosource"
+	"github.com/smelt/smelt/codegen/gosource"
 	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/model/variant"
 	"github.com/smelt/smelt/internal/support/standalone"

@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sys/cpu"
 
 	"github.com/smelt/smelt/codegen"
-	"github.com/smelt/smelt/internal/cudasrc"
-	"github.com/smelt/smelt/internal/gosource"
+	"github.com/smelt/smelt/codegen/cudasrc"
+	"github.com/smelt/smelt/codegen/gosource"
 	"github.com/smelt/smelt/internal/ir/kernel"
 	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/model/settings"
