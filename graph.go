@@ -4,7 +4,7 @@ import (
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/model/compiler"
 	"github.com/smelt/smelt/internal/model/settings"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/ir"
 )
 
@@ -20,7 +20,7 @@ func Graph(data []byte, options ...Option) (*ir.Graph, error) {
 		return nil, err
 	}
 	defer source.Close()
-	g, err := source.Graph(variant.Spec{})
+	g, err := source.Graph(specialise.Spec{})
 	if err != nil {
 		return nil, err
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/point"
 	"github.com/smelt/smelt/internal/model/settings"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 )
 
 // FixDim gives the dims called name one size, for smaller and faster code.
@@ -25,9 +25,9 @@ func FixDim(name string, size int) Option {
 func RenameDim(input string, axis int, name string) Option {
 	return func(s *settings.Settings) {
 		if s.Renames == nil {
-			s.Renames = map[variant.Axis]string{}
+			s.Renames = map[specialise.Axis]string{}
 		}
-		s.Renames[variant.Axis{Input: input, Axis: axis}] = name
+		s.Renames[specialise.Axis{Input: input, Axis: axis}] = name
 	}
 }
 
@@ -74,8 +74,8 @@ func Limit(l Limits) Option {
 func PointOp(domain, name, template string, attributes ...string) Option {
 	return func(s *settings.Settings) {
 		var op *point.Op
-		id := variant.OpName{Domain: domain, Op: name}
+		id := specialise.OpName{Domain: domain, Op: name}
 		op, s.Err = point.Define(id.String(), template)
-		s.Define(id, variant.Custom{Point: op, Attributes: attributes})
+		s.Define(id, specialise.Custom{Point: op, Attributes: attributes})
 	}
 }

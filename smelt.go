@@ -16,27 +16,27 @@ import (
 
 	"github.com/smelt/smelt/internal/model/compiler"
 	"github.com/smelt/smelt/internal/model/settings"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/runtime"
 )
 
 // Open compiles the ONNX model at path, or loads the artifact there. The file is mapped, and must
 // not change until Close.
 func Open(path string, options ...Option) (*Model, error) {
-	return open(path, options, func(s *settings.Settings) (variant.Source, error) { return compiler.Open(path, s) })
+	return open(path, options, func(s *settings.Settings) (specialise.Source, error) { return compiler.Open(path, s) })
 }
 
 // OpenFS is Open for the file called name in fsys, which also holds any external data.
 func OpenFS(fsys fs.FS, name string, options ...Option) (*Model, error) {
-	return open(name, options, func(s *settings.Settings) (variant.Source, error) { return compiler.OpenFS(fsys, name, s) })
+	return open(name, options, func(s *settings.Settings) (specialise.Source, error) { return compiler.OpenFS(fsys, name, s) })
 }
 
 // Compile is Open for a file in memory that has no external data. It keeps data, which must not change.
 func Compile(data []byte, options ...Option) (*Model, error) {
-	return open("the model", options, func(s *settings.Settings) (variant.Source, error) { return compiler.Parse(data, s) })
+	return open("the model", options, func(s *settings.Settings) (specialise.Source, error) { return compiler.Parse(data, s) })
 }
 
-func open(name string, options []Option, read func(*settings.Settings) (variant.Source, error)) (*Model, error) {
+func open(name string, options []Option, read func(*settings.Settings) (specialise.Source, error)) (*Model, error) {
 	s, err := settings.New(options)
 	if err != nil {
 		return nil, err

@@ -1,7 +1,7 @@
 package onnx
 
 import (
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	_ "github.com/smelt/smelt/onnx/internal/extra"
 	"github.com/smelt/smelt/onnx/internal/importer"
 	_ "github.com/smelt/smelt/onnx/internal/microsoft"
@@ -13,4 +13,4 @@ import (
 // Each of these registers the ops of its domain.
 
 // Ops returns every op that a model may use, with the first opset of its domain that has it.
-func Ops() map[variant.OpName]int { return importer.Registered() }
+func Ops() map[specialise.OpName]int { return importer.Registered() }

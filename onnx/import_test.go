@@ -11,12 +11,12 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/point"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/support/value"
 	"github.com/smelt/smelt/onnx/internal/optest"
 )
 
-func imported(t *testing.T, text string, options variant.Options, spec variant.Spec) *graph.Graph {
+func imported(t *testing.T, text string, options specialise.Options, spec specialise.Spec) *graph.Graph {
 	t.Helper()
 	g, err := optest.Parse(t, text).Import(options, spec)
 	if err == nil {
@@ -32,17 +32,17 @@ func TestSignatures(t *testing.T) {
 	const pair = `g(float[N,None] a, float[N,None] b, float[2] w = {1, 2}) => (y) { t = Neg(a)  y = Concat<axis=1>(t, b) }`
 	for name, c := range map[string]struct {
 		model   string
-		options variant.Options
-		spec    variant.Spec
+		options specialise.Options
+		spec    specialise.Spec
 		want    string
 	}{
 		"placeholders stay apart": {model: pair, want: "[float32[N, a_1] float32[N, b_1]] [float32[N, a_1+b_1]]"},
-		"parted": {model: pair, spec: variant.Spec{Parted: true},
+		"parted": {model: pair, spec: specialise.Spec{Parted: true},
 			want: "[float32[a_0, a_1] float32[b_0, b_1]] [float32[a_0, a_1+b_1]]"},
-		"fixed and fed": {model: pair, spec: variant.Spec{Shapes: map[string][]int{"b": {3, 4}}, Fed: []string{"w"}},
+		"fixed and fed": {model: pair, spec: specialise.Spec{Shapes: map[string][]int{"b": {3, 4}}, Fed: []string{"w"}},
 			want: "[float32[N, a_1] float32[3, 4] float32[2]] [float32[3, a_1+4]]"},
-		"renamed and cut": {model: pair, options: variant.Options{
-			Dims: map[string]int{"N": 5}, Renames: map[variant.Axis]string{{Input: "a", Axis: 1}: "b_1"}, Outputs: []string{"t"},
+		"renamed and cut": {model: pair, options: specialise.Options{
+			Dims: map[string]int{"N": 5}, Renames: map[specialise.Axis]string{{Input: "a", Axis: 1}: "b_1"}, Outputs: []string{"t"},
 		}, want: "[float32[5, b_1] float32[5, b_11]] [float32[5, b_1]]"},
 		"an exporter's expand": {model: `g(float[B,S] x) => (y) <int64[1] zero = {0}, int64[2] rest = {-1, 3}, int64 minus = {-1}, float[1,4,1] w = {1, 2, 3, 4}> {
 			s = Shape(x)  b = Gather(s, zero)  to = Concat<axis=0>(b, rest)  n = Shape(to)
@@ -64,9 +64,9 @@ func TestSignatures(t *testing.T) {
 func TestNeedsComeTogether(t *testing.T) {
 	m := optest.Parse(t, `g(float[A,B] x, int64[1] axes, int64[1] end, float[] any, float[C] v) => (p, q, r) <int64[1] zero = {0}> {
 		head = Slice(x, zero, end)  a = Neg(axes)  s = ReduceSum(head, a)  p = Neg(s)  q = Neg(any)  r = Squeeze(v) }`)
-	_, err := m.Import(variant.Options{}, variant.Spec{})
-	needs, _ := errors.AsType[*variant.Needs](err)
-	if diff := cmp.Diff(&variant.Needs{Values: []string{"axes"}, Shapes: []string{"any", "v"}}, needs); diff != "" {
+	_, err := m.Import(specialise.Options{}, specialise.Spec{})
+	needs, _ := errors.AsType[*specialise.Needs](err)
+	if diff := cmp.Diff(&specialise.Needs{Values: []string{"axes"}, Shapes: []string{"any", "v"}}, needs); diff != "" {
 		t.Errorf("got %v:\n%s", err, diff)
 	}
 }
@@ -110,7 +110,7 @@ func TestCustomOps(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	options := variant.Options{Custom: map[variant.OpName]variant.Custom{
+	options := specialise.Options{Custom: map[specialise.OpName]specialise.Custom{
 		{Domain: "my", Op: "Lerp"}: {Point: lerp, Attributes: []string{"t"}},
 		{Domain: "my", Op: "Tail"}: {
 			Func: func(args []*value.Value) ([]*value.Value, error) {
@@ -134,7 +134,7 @@ func TestDimsStayShort(t *testing.T) {
 		fmt.Fprintf(&nodes, ` x%d = Slice(x%d, from, to, "", step)`, i+1, i)
 	}
 	model := `g(float[N] x0) => (x60) <int64[1] from = {-9}, int64[1] to = {-100}, int64[1] step = {-1}> {` + nodes.String() + `}`
-	if text := imported(t, model, variant.Options{}, variant.Spec{}).String(); len(text) > 200_000 {
+	if text := imported(t, model, specialise.Options{}, specialise.Spec{}).String(); len(text) > 200_000 {
 		t.Errorf("the graph takes %d bytes of text", len(text))
 	}
 	optest.Check(t, model, `float[3] {1, 2, 3}`, `float[1] {1}`)
@@ -149,7 +149,7 @@ func BenchmarkImportChain(b *testing.B) {
 		m := optest.Parse(b, fmt.Sprintf("g(float[N,8] x0) => (x%d) <float one = {1}> {%s}", length, &nodes))
 		b.Run(strconv.Itoa(length), func(b *testing.B) {
 			for b.Loop() {
-				if _, err := m.Import(variant.Options{}, variant.Spec{}); err != nil {
+				if _, err := m.Import(specialise.Options{}, specialise.Spec{}); err != nil {
 					b.Fatal(err)
 				}
 			}

@@ -13,7 +13,7 @@ import (
 
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/model/onnxpb"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/support/value"
 	"github.com/smelt/smelt/internal/testing/casetest"
 	"github.com/smelt/smelt/onnx"
@@ -61,7 +61,7 @@ func runMutant(t testing.TB, seed uint64, data []byte, inputs []*value.Value) {
 	if err == nil {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		_, err = optest.RunWithin(ctx, 1<<22, m, variant.Options{}, inputs)
+		_, err = optest.RunWithin(ctx, 1<<22, m, specialise.Options{}, inputs)
 	}
 	if errors.Is(err, optest.ErrInvalid) {
 		t.Errorf("seed %d: %v", seed, err)

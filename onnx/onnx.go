@@ -14,7 +14,7 @@ import (
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/mapfile"
 	"github.com/smelt/smelt/internal/model/onnxpb"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/onnx/internal/importer"
 )
 
@@ -81,13 +81,13 @@ func (m *Model) parse(data []byte) (err error) {
 
 // Ports lists the inputs and outputs as the file declares them. The inputs include those that have
 // a default. The types of the outputs are only hints: an imported graph has the true ones.
-func (m *Model) Ports(options variant.Options) (inputs, outputs []variant.Port, err error) {
+func (m *Model) Ports(options specialise.Options) (inputs, outputs []specialise.Port, err error) {
 	return m.model.Ports(options)
 }
 
 // Import builds the graph that spec picks. Where inputs decide the graph's structure and spec does
-// not fix them, the error is a *variant.Needs that lists them.
-func (m *Model) Import(options variant.Options, spec variant.Spec) (*graph.Graph, error) {
+// not fix them, the error is a *specialise.Needs that lists them.
+func (m *Model) Import(options specialise.Options, spec specialise.Spec) (*graph.Graph, error) {
 	return m.model.Import(options, spec)
 }
 

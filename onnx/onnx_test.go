@@ -16,7 +16,7 @@ import (
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/reference"
 	"github.com/smelt/smelt/internal/model/onnxpb"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/support/dtype"
 	"github.com/smelt/smelt/internal/support/value"
 	"github.com/smelt/smelt/internal/testing/casetest"
@@ -38,7 +38,7 @@ func addsWeight(m *onnx.Model, err error) error {
 		return err
 	}
 	defer m.Close()
-	got, err := optest.Run(m, variant.Options{}, onnxtext.Values(`float[2] {1, 2}`))
+	got, err := optest.Run(m, specialise.Options{}, onnxtext.Values(`float[2] {1, 2}`))
 	if err != nil {
 		return err
 	}
@@ -104,7 +104,7 @@ func FuzzImport(f *testing.F) {
 		if err != nil {
 			return
 		}
-		g, err := m.Import(variant.Options{MaxNodes: 1000}, variant.Spec{})
+		g, err := m.Import(specialise.Options{MaxNodes: 1000}, specialise.Spec{})
 		if err != nil {
 			return
 		}

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/support/library/catalog"
 	"github.com/smelt/smelt/onnx/internal/importer"
 )
@@ -94,7 +94,7 @@ func opTables() string {
 		}
 		fmt.Fprintf(&b, "\n### %s\n\n| op | from opset | library calls |\n|---|---|---|\n", title)
 		for _, op := range slices.Sorted(slices.Values(domains[domain])) {
-			fmt.Fprintf(&b, "| %s | %d | %s |\n", op, first[variant.OpName{Domain: domain, Op: op}], strings.Join(calls[op], ", "))
+			fmt.Fprintf(&b, "| %s | %d | %s |\n", op, first[specialise.OpName{Domain: domain, Op: op}], strings.Join(calls[op], ", "))
 		}
 	}
 	return b.String()

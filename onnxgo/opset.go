@@ -9,7 +9,7 @@ import (
 	"github.com/owulveryck/onnx-go"
 
 	"github.com/smelt/smelt/internal/model/onnxpb"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 )
 
 // The decoder drops domains and opsets, so they are told from the ops. A model that shows no sign
@@ -48,9 +48,9 @@ func has(op *onnxpb.Node, attributes ...string) bool {
 
 // placeOps gives each op its domain, and returns the opset of each domain. known has the first
 // opset of every op that can run.
-func placeOps(ops []*onnxpb.Node, known map[variant.OpName]int) (map[string]int, error) {
+func placeOps(ops []*onnxpb.Node, known map[specialise.OpName]int) (map[string]int, error) {
 	domains := map[string][]string{} // by op, the standard one first
-	for _, name := range slices.SortedFunc(maps.Keys(known), func(a, b variant.OpName) int { return cmp.Compare(a.Domain, b.Domain) }) {
+	for _, name := range slices.SortedFunc(maps.Keys(known), func(a, b specialise.OpName) int { return cmp.Compare(a.Domain, b.Domain) }) {
 		domains[name.Op] = append(domains[name.Op], name.Domain)
 	}
 	opsets, old := map[string]int{"": 1}, false
@@ -62,7 +62,7 @@ func placeOps(ops []*onnxpb.Node, known map[variant.OpName]int) (map[string]int,
 		if op.Domain = choices[0]; op.Op == "Attention" && has(op, "num_heads") {
 			op.Domain = choices[len(choices)-1]
 		}
-		least := known[variant.OpName{Domain: op.Domain, Op: op.Op}]
+		least := known[specialise.OpName{Domain: op.Domain, Op: op.Op}]
 		if op.Op == "LabelEncoder" && !has(op, "classes_strings") {
 			least = 2
 		}

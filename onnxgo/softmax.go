@@ -6,7 +6,7 @@ import (
 
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/model/onnxpb"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/onnx"
 )
 
@@ -34,7 +34,7 @@ func (g *Graph) isOld() bool {
 
 // checkSoftmaxes refuses a model of unknown opset in which the two meanings differ. It leaves other
 // errors for the compiler to report.
-func checkSoftmaxes(file []byte, ops []*onnxpb.Node, options variant.Options) error {
+func checkSoftmaxes(file []byte, ops []*onnxpb.Node, options specialise.Options) error {
 	ops = slices.DeleteFunc(slices.Clone(ops), func(op *onnxpb.Node) bool {
 		return !slices.Contains(softmaxes, op.Op) || len(op.Outputs) != 1 || axisOf(op, 1) == -1
 	})
@@ -49,7 +49,7 @@ func checkSoftmaxes(file []byte, ops []*onnxpb.Node, options variant.Options) er
 	if err != nil {
 		return nil
 	}
-	imported, err := model.Import(options, variant.Spec{})
+	imported, err := model.Import(options, specialise.Spec{})
 	if err != nil {
 		return nil
 	}

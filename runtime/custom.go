@@ -7,7 +7,7 @@ import (
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/model/settings"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/support/dtype"
 	"github.com/smelt/smelt/internal/support/value"
 )
@@ -32,11 +32,11 @@ type Op struct {
 // CustomOp adds an op, or replaces the one of its name.
 func CustomOp(op Op) Option {
 	return func(s *settings.Settings) {
-		name := variant.OpName{Domain: op.Domain, Op: op.Name}
+		name := specialise.OpName{Domain: op.Domain, Op: op.Name}
 		if op.Func == nil {
 			s.Err = fmt.Errorf("the custom op %v has no Func", name)
 		}
-		custom := variant.Custom{Func: op.call, Attributes: op.Attributes}
+		custom := specialise.Custom{Func: op.call, Attributes: op.Attributes}
 		if op.Results != nil {
 			custom.Results = op.types
 		}
@@ -65,7 +65,7 @@ func (op Op) call(in []*value.Value) ([]*value.Value, error) {
 }
 
 func (op Op) types(operands []graph.Type) ([]graph.Type, error) {
-	ports := make([]variant.Port, len(operands))
+	ports := make([]specialise.Port, len(operands))
 	for i, t := range operands {
 		ports[i].Type = t
 	}

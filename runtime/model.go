@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/smelt/smelt/internal/model/settings"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/support/pool"
 )
 
@@ -17,7 +17,7 @@ var ErrClosed = errors.New("the model is closed")
 
 // Model is a compiled model. It is safe for many goroutines, which share its weights and threads.
 type Model struct {
-	inputs, outputs []variant.Port
+	inputs, outputs []specialise.Port
 	twins           []twin
 	programs        programs
 	threads         *pool.Pool
@@ -30,7 +30,7 @@ type Model struct {
 }
 
 // New makes a model of what package smelt or Open has read. Other packages cannot make a source.
-func New(source variant.Source, options ...Option) (*Model, error) {
+func New(source specialise.Source, options ...Option) (*Model, error) {
 	s, err := settings.New(options)
 	m := &Model{programs: programs{source: source, settings: s}}
 	if err == nil {

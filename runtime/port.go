@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/smelt/smelt/internal/ir/dim"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/support/value"
 )
 
@@ -27,7 +27,7 @@ type Dim struct {
 	Symbol string // where Size is -1: a name such as "batch", or an expression such as "past+seq"
 }
 
-func describe(ports []variant.Port) []Port {
+func describe(ports []specialise.Port) []Port {
 	described := make([]Port, len(ports))
 	for i, port := range ports {
 		t := port.Type.Dense()
@@ -55,7 +55,7 @@ type twin struct{ first, second inputAxis }
 
 type inputAxis struct{ input, axis int }
 
-func twins(inputs []variant.Port) []twin {
+func twins(inputs []specialise.Port) []twin {
 	var twins []twin
 	firsts := map[dim.Expr]inputAxis{}
 	for i, port := range inputs {
@@ -76,7 +76,7 @@ func (t twin) differs(inputs []*value.Value) bool {
 	return a != nil && b != nil && a.Shape[t.first.axis] != b.Shape[t.second.axis]
 }
 
-func (t twin) explain(ports []variant.Port, inputs []*value.Value) string {
+func (t twin) explain(ports []specialise.Port, inputs []*value.Value) string {
 	first := ports[t.first.input]
 	return fmt.Sprintf("input %q has shape %v, but %q set %v to %d", ports[t.second.input].Name, inputs[t.second.input].Shape,
 		first.Name, first.Type.Shape[t.first.axis], inputs[t.first.input].Shape[t.first.axis])

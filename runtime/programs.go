@@ -13,7 +13,7 @@ import (
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/reference"
 	"github.com/smelt/smelt/internal/model/settings"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/support/pool"
 	"github.com/smelt/smelt/internal/support/value"
 	"github.com/smelt/smelt/runtime/internal/executor"
@@ -24,18 +24,18 @@ const mostPrograms = 16
 
 // programs is a model's cache of programs. Nearly every model has just the general one.
 type programs struct {
-	source   variant.Source
+	source   specialise.Source
 	settings *settings.Settings
-	ports    []variant.Port
+	ports    []specialise.Port
 
 	sync.Mutex
 	recent []*program // the one used last comes first
-	needs  variant.Needs
+	needs  specialise.Needs
 }
 
 // A program runs the inputs that match its spec.
 type program struct {
-	spec  variant.Spec
+	spec  specialise.Spec
 	takes []int // the port of each of the graph's inputs
 	graph *graph.Graph
 	code  *executor.Program // nil on the reference target
@@ -51,7 +51,7 @@ type runner func(ctx context.Context, in, out []*value.Value) error
 func (c *programs) start() (err error) {
 	defer fault.Contain(&err, debug.SetPanicOnFault(true))
 	c.ports, _ = c.source.Ports()
-	if _, err := c.compile(variant.Spec{}); !c.learn(err) {
+	if _, err := c.compile(specialise.Spec{}); !c.learn(err) {
 		return err
 	}
 	return nil
@@ -59,7 +59,7 @@ func (c *programs) start() (err error) {
 
 // learn reports whether err names inputs on which programs must be specialised from now on.
 func (c *programs) learn(err error) bool {
-	needs, ok := errors.AsType[*variant.Needs](err)
+	needs, ok := errors.AsType[*specialise.Needs](err)
 	known := len(c.needs.Values) + len(c.needs.Shapes)
 	if ok {
 		c.needs.Values, c.needs.Shapes = union(c.needs.Values, needs.Values), union(c.needs.Shapes, needs.Shapes)
@@ -93,8 +93,8 @@ func (c *programs) find(inputs []*value.Value, parted bool) (*program, error) {
 	}
 }
 
-func (c *programs) specFor(inputs []*value.Value, parted bool) variant.Spec {
-	spec := variant.Spec{Parted: parted, Values: map[string]*value.Value{}, Shapes: map[string][]int{}}
+func (c *programs) specFor(inputs []*value.Value, parted bool) specialise.Spec {
+	spec := specialise.Spec{Parted: parted, Values: map[string]*value.Value{}, Shapes: map[string][]int{}}
 	for i, port := range c.ports {
 		if inputs[i] == nil {
 			continue
@@ -112,7 +112,7 @@ func (c *programs) specFor(inputs []*value.Value, parted bool) variant.Spec {
 	return spec
 }
 
-func (p *program) matches(ports []variant.Port, inputs []*value.Value, parted bool) bool {
+func (p *program) matches(ports []specialise.Port, inputs []*value.Value, parted bool) bool {
 	if parted != p.spec.Parted {
 		return false
 	}
@@ -131,7 +131,7 @@ func (p *program) matches(ports []variant.Port, inputs []*value.Value, parted bo
 	return true
 }
 
-func (c *programs) compile(spec variant.Spec) (*program, error) {
+func (c *programs) compile(spec specialise.Spec) (*program, error) {
 	g, err := c.source.Graph(spec)
 	if err != nil {
 		return nil, err

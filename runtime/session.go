@@ -12,7 +12,7 @@ import (
 
 	"github.com/smelt/smelt/internal/fault"
 	"github.com/smelt/smelt/internal/model/settings"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/support/value"
 )
 
@@ -114,7 +114,7 @@ func (s *Session) gather(inputs Values) error {
 	return missing
 }
 
-func unknownInput(ports []variant.Port, inputs Values) error {
+func unknownInput(ports []specialise.Port, inputs Values) error {
 	var names []string
 	for _, port := range ports {
 		names = append(names, port.Name)

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/internal/ir/dim"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/support/value"
 )
 
@@ -49,8 +49,8 @@ func (m *Model) NewStream(links map[string]string) (*Stream, error) {
 	return s, nil
 }
 
-func portNamed(ports []variant.Port, name string) int {
-	return slices.IndexFunc(ports, func(p variant.Port) bool { return p.Name == name })
+func portNamed(ports []specialise.Port, name string) int {
+	return slices.IndexFunc(ports, func(p specialise.Port) bool { return p.Name == name })
 }
 
 // Reset forgets what s keeps.

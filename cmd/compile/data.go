@@ -9,7 +9,7 @@ import (
 	"github.com/smelt/smelt"
 	"github.com/smelt/smelt/cmd/compile/internal/feed"
 	"github.com/smelt/smelt/cmd/compile/internal/progress"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/support/value"
 	"github.com/spf13/cobra"
 )
@@ -34,7 +34,7 @@ func (f *inputFlags) add(cmd *cobra.Command) {
 }
 
 // read returns a value for each port that needs one.
-func (f *inputFlags) read(cmd *cobra.Command, ports []variant.Port) (feed.Values, error) {
+func (f *inputFlags) read(cmd *cobra.Command, ports []specialise.Port) (feed.Values, error) {
 	switch {
 	case f.values != nil:
 		return f.values, nil
@@ -85,7 +85,7 @@ func spellSizes(sizes map[string]int) string {
 }
 
 // readSample reads a folder of test data, in the order of the inputs.
-func readSample(folder string, source variant.Source) ([]*value.Value, error) {
+func readSample(folder string, source specialise.Source) ([]*value.Value, error) {
 	ports, _ := source.Ports()
 	values := feed.Values{}
 	if missing := values.Missing(ports); folder == "" && len(missing) > 0 {

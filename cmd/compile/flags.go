@@ -10,7 +10,7 @@ import (
 	"github.com/smelt/smelt"
 	"github.com/smelt/smelt/internal/model/compiler"
 	"github.com/smelt/smelt/internal/model/settings"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/suggest"
 	"github.com/smelt/smelt/passes"
 	"github.com/smelt/smelt/runtime"
@@ -95,7 +95,7 @@ func dimOption(text string) (smelt.Option, error) {
 }
 
 // open is smelt.Open, but also gives the inputs' types in full.
-func (f *modelFlags) open(path string, more ...smelt.Option) (*smelt.Model, []variant.Port, error) {
+func (f *modelFlags) open(path string, more ...smelt.Option) (*smelt.Model, []specialise.Port, error) {
 	source, s, err := f.load(path, more...)
 	if err != nil {
 		return nil, nil, err
@@ -106,11 +106,11 @@ func (f *modelFlags) open(path string, more ...smelt.Option) (*smelt.Model, []va
 }
 
 // source opens a model without making it runnable.
-func (f *modelFlags) source(path string) (variant.Source, *settings.Settings, error) {
+func (f *modelFlags) source(path string) (specialise.Source, *settings.Settings, error) {
 	return f.load(path, smelt.CheckWeights())
 }
 
-func (f *modelFlags) load(path string, more ...smelt.Option) (variant.Source, *settings.Settings, error) {
+func (f *modelFlags) load(path string, more ...smelt.Option) (specialise.Source, *settings.Settings, error) {
 	options, err := f.options()
 	if err != nil {
 		return nil, nil, err

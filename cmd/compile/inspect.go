@@ -16,7 +16,7 @@ import (
 	"github.com/smelt/smelt/internal/atomicfile"
 	"github.com/smelt/smelt/internal/model/compiler"
 	"github.com/smelt/smelt/internal/model/settings"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/passes"
 )
 
@@ -156,7 +156,7 @@ func (f *inspectFlags) view(subject inspect.Subject) (inspect.View, error) {
 		return subject.Why(f.why)
 	}
 	view, err := subject.Overview()
-	if needs, depends := errors.AsType[*variant.Needs](err); depends && subject.Sample == nil && !f.dot {
+	if needs, depends := errors.AsType[*specialise.Needs](err); depends && subject.Sample == nil && !f.dot {
 		return subject.Undecided(needs), nil
 	}
 	return view, err

@@ -15,7 +15,7 @@ import (
 	"github.com/smelt/smelt/internal/model/compiler"
 	"github.com/smelt/smelt/internal/model/onnxpb"
 	"github.com/smelt/smelt/internal/model/settings"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/support/standalone"
 	"github.com/smelt/smelt/internal/support/value"
 	"github.com/smelt/smelt/runtime"
@@ -65,7 +65,7 @@ func (f *verifyFlags) verify(cmd *cobra.Command, path string) error {
 		return err
 	}
 	job.Inputs = values.Ordered(ports)
-	var spec variant.Spec
+	var spec specialise.Spec
 	if job.Fused, spec, err = gotarget.Pick(source, job.Inputs); err != nil {
 		return compiler.Named(path, err)
 	}

@@ -16,7 +16,7 @@ import (
 	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/ir/reference"
 	"github.com/smelt/smelt/internal/model/onnxpb"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/support"
 	"github.com/smelt/smelt/internal/support/standalone"
 	"github.com/smelt/smelt/internal/support/value"
@@ -117,8 +117,8 @@ func (s sample) emit(t *testing.T, name string) []File {
 	m, err := onnx.Parse(file.Encode())
 	check(err)
 	unused := func([]*value.Value) ([]*value.Value, error) { return nil, nil }
-	options := variant.Options{Custom: map[variant.OpName]variant.Custom{{Domain: "my", Op: "Twice"}: {Func: unused}}}
-	g, err := m.Import(options, variant.Spec{})
+	options := specialise.Options{Custom: map[specialise.OpName]specialise.Custom{{Domain: "my", Op: "Twice"}: {Func: unused}}}
+	g, err := m.Import(options, specialise.Spec{})
 	check(err)
 	if s.inputs != "" {
 		inputs := onnxtext.Values(s.inputs)

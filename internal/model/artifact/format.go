@@ -8,7 +8,7 @@ import (
 	"bytes"
 	"hash/crc32"
 
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 )
 
 // Version is the newest format. Every older one must stay readable.
@@ -59,7 +59,7 @@ type rename struct {
 // Carried is an ONNX model whose structure depends on its inputs, and how to compile it.
 type Carried struct {
 	Model   []byte
-	Options variant.Options // only Dims, Renames and Outputs
+	Options specialise.Options // only Dims, Renames and Outputs
 	Skip    []string
 }
 

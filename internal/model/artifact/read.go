@@ -7,7 +7,7 @@ import (
 	"fmt"
 
 	"github.com/smelt/smelt/internal/ir/graph"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 )
 
 // File is an artifact's contents: one of its fields is set.
@@ -84,9 +84,9 @@ func (r *reader) contents(text, model []byte) (*File, error) {
 		g, err := graph.Parse(d.Graph, weights)
 		return &File{Graph: g}, err
 	}
-	c := &Carried{model, variant.Options{Dims: d.Dims, Outputs: d.Outputs, Renames: map[variant.Axis]string{}}, d.Skip}
+	c := &Carried{model, specialise.Options{Dims: d.Dims, Outputs: d.Outputs, Renames: map[specialise.Axis]string{}}, d.Skip}
 	for _, rename := range d.Renames {
-		c.Options.Renames[variant.Axis{Input: rename.Input, Axis: rename.Axis}] = rename.Name
+		c.Options.Renames[specialise.Axis{Input: rename.Input, Axis: rename.Axis}] = rename.Name
 	}
 	return &File{Carried: c}, nil
 }

@@ -7,15 +7,15 @@ import (
 	"github.com/smelt/smelt/internal/atomicfile"
 	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/model/artifact"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/lower"
 )
 
 // WriteArtifact writes the artifact of source to path. If its structure depends on its inputs, the
 // artifact carries the model.
-func WriteArtifact(path string, source variant.Source) error {
-	g, err := source.Graph(variant.Spec{})
-	if _, depends := errors.AsType[*variant.Needs](err); depends {
+func WriteArtifact(path string, source specialise.Source) error {
+	g, err := source.Graph(specialise.Spec{})
+	if _, depends := errors.AsType[*specialise.Needs](err); depends {
 		from := source.(*Source)
 		model, err := from.file.Bytes()
 		if err != nil {

@@ -9,23 +9,23 @@ import (
 
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/model/settings"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/onnx"
 	"github.com/smelt/smelt/passes"
 )
 
-// Source is a variant.Source that compiles an ONNX file. It is not safe for many goroutines.
+// Source is a specialise.Source that compiles an ONNX file. It is not safe for many goroutines.
 type Source struct {
 	Optimizer passes.Optimizer
 	io.Closer
 
 	file            *onnx.Model
 	settings        *settings.Settings
-	inputs, outputs []variant.Port
+	inputs, outputs []specialise.Port
 }
 
 // fromONNX takes over the memory in which file lies, even if it fails.
-func fromONNX(file *onnx.Model, memory io.Closer, s *settings.Settings) (variant.Source, error) {
+func fromONNX(file *onnx.Model, memory io.Closer, s *settings.Settings) (specialise.Source, error) {
 	inputs, outputs, err := file.Ports(s.Options)
 	if err != nil {
 		return nil, errors.Join(err, memory.Close())
@@ -39,15 +39,15 @@ func fromONNX(file *onnx.Model, memory io.Closer, s *settings.Settings) (variant
 
 // Ports gives the outputs the types that the file declares, until the general graph has shown the
 // true ones.
-func (s *Source) Ports() (inputs, outputs []variant.Port) { return s.inputs, s.outputs }
+func (s *Source) Ports() (inputs, outputs []specialise.Port) { return s.inputs, s.outputs }
 
 // Import returns the graph for spec, before any pass.
-func (s *Source) Import(spec variant.Spec) (*graph.Graph, error) {
+func (s *Source) Import(spec specialise.Spec) (*graph.Graph, error) {
 	return s.file.Import(s.settings.Options, spec)
 }
 
 // Graph imports the graph for spec, and optimises it for any target but the reference.
-func (s *Source) Graph(spec variant.Spec) (*graph.Graph, error) {
+func (s *Source) Graph(spec specialise.Spec) (*graph.Graph, error) {
 	g, err := s.Import(spec)
 	if err != nil {
 		return nil, err

@@ -2,11 +2,11 @@ package compiler
 
 import (
 	"github.com/smelt/smelt/internal/ir/graph"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 )
 
-// Imported returns the source of the same graphs before any pass. defined is as in variant.Options.
-func (s *Source) Imported(defined func(name string, by graph.Origin, v *graph.Value)) variant.Source {
+// Imported returns the source of the same graphs before any pass. defined is as in specialise.Options.
+func (s *Source) Imported(defined func(name string, by graph.Origin, v *graph.Value)) specialise.Source {
 	options := s.settings.Options
 	options.Defined = defined
 	return imported{s, options}
@@ -14,9 +14,9 @@ func (s *Source) Imported(defined func(name string, by graph.Origin, v *graph.Va
 
 type imported struct {
 	*Source
-	options variant.Options
+	options specialise.Options
 }
 
-func (s imported) Graph(spec variant.Spec) (*graph.Graph, error) {
+func (s imported) Graph(spec specialise.Spec) (*graph.Graph, error) {
 	return s.file.Import(s.options, spec)
 }

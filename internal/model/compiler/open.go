@@ -10,13 +10,13 @@ import (
 	"github.com/smelt/smelt/internal/mapfile"
 	"github.com/smelt/smelt/internal/model/artifact"
 	"github.com/smelt/smelt/internal/model/settings"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/onnx"
 	"github.com/smelt/smelt/passes"
 )
 
 // Open maps the ONNX model or artifact at path.
-func Open(path string, s *settings.Settings) (variant.Source, error) {
+func Open(path string, s *settings.Settings) (specialise.Source, error) {
 	files := new(mapfile.Set)
 	data, err := files.Open(path)
 	if err != nil {
@@ -36,7 +36,7 @@ func Open(path string, s *settings.Settings) (variant.Source, error) {
 }
 
 // OpenFS reads the ONNX model or artifact called name.
-func OpenFS(fsys fs.FS, name string, s *settings.Settings) (variant.Source, error) {
+func OpenFS(fsys fs.FS, name string, s *settings.Settings) (specialise.Source, error) {
 	f, err := fsys.Open(name)
 	if err != nil {
 		return nil, err
@@ -63,7 +63,7 @@ func OpenFS(fsys fs.FS, name string, s *settings.Settings) (variant.Source, erro
 }
 
 // Parse reads an ONNX model or an artifact, and keeps data.
-func Parse(data []byte, s *settings.Settings) (variant.Source, error) {
+func Parse(data []byte, s *settings.Settings) (specialise.Source, error) {
 	if artifact.Is(data) {
 		return fromArtifact(data, new(mapfile.Set), s)
 	}
@@ -74,7 +74,7 @@ func Parse(data []byte, s *settings.Settings) (variant.Source, error) {
 	return fromONNX(file, file, s)
 }
 
-func fromArtifact(data []byte, files *mapfile.Set, s *settings.Settings) (variant.Source, error) {
+func fromArtifact(data []byte, files *mapfile.Set, s *settings.Settings) (specialise.Source, error) {
 	f, err := artifact.Load(data, s)
 	if err != nil {
 		return nil, errors.Join(err, files.Close())

@@ -7,7 +7,7 @@ import (
 
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/plan"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 )
 
 // The targets that are not the CPU's code generators.
@@ -18,7 +18,7 @@ const (
 
 // Settings are all the choices about one model.
 type Settings struct {
-	variant.Options
+	specialise.Options
 	Skip []string // passes that do not run
 
 	Target      string
@@ -67,9 +67,9 @@ func New[Option ~func(*Settings)](options []Option) (*Settings, error) {
 }
 
 // Define adds a custom op.
-func (s *Settings) Define(name variant.OpName, op variant.Custom) {
+func (s *Settings) Define(name specialise.OpName, op specialise.Custom) {
 	if s.Custom == nil {
-		s.Custom = map[variant.OpName]variant.Custom{}
+		s.Custom = map[specialise.OpName]specialise.Custom{}
 	}
 	if name.Domain == "ai.onnx" {
 		name.Domain = ""

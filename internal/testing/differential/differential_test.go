@@ -19,7 +19,7 @@ import (
 	"github.com/smelt/smelt/internal/model/artifact"
 	"github.com/smelt/smelt/internal/model/compiler"
 	"github.com/smelt/smelt/internal/model/settings"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/support/value"
 	"github.com/smelt/smelt/internal/testing/differential"
 	"github.com/smelt/smelt/internal/testing/fence"
@@ -75,11 +75,11 @@ func run(c *differential.Case, model *smelt.Model, place func([]byte) []byte) (a
 
 // shared is a source whose general graph is optimised once, for all targets.
 type shared struct {
-	variant.Source
+	specialise.Source
 	general *graph.Graph // nil if the structure depends on the inputs
 }
 
-func (s shared) Graph(spec variant.Spec) (*graph.Graph, error) {
+func (s shared) Graph(spec specialise.Spec) (*graph.Graph, error) {
 	if s.general != nil && spec.IsGeneral() {
 		return s.general, nil
 	}
@@ -100,8 +100,8 @@ func optimise(file []byte, thorough bool) (s shared, invalid error) {
 			invalid = cmp.Or(invalid, compiler.Named("after "+pass, graph.Verify(g)))
 		}
 	}
-	g, err := source.Graph(variant.Spec{})
-	if _, depends := err.(*variant.Needs); depends {
+	g, err := source.Graph(specialise.Spec{})
+	if _, depends := err.(*specialise.Needs); depends {
 		err = nil
 	}
 	return shared{source, g}, cmp.Or(invalid, err)

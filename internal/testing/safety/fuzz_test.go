@@ -21,7 +21,7 @@ import (
 	"github.com/smelt/smelt/internal/model/artifact"
 	"github.com/smelt/smelt/internal/model/compiler"
 	"github.com/smelt/smelt/internal/model/settings"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/support/dtype"
 	"github.com/smelt/smelt/internal/support/value"
 	"github.com/smelt/smelt/internal/testing/differential"
@@ -103,7 +103,7 @@ func artifactOf(t testing.TB, file []byte) []byte {
 		t.Fatal(err)
 	}
 	var out bytes.Buffer
-	g, err := source.Graph(variant.Spec{})
+	g, err := source.Graph(specialise.Spec{})
 	if err == nil {
 		err = artifact.WriteGraph(&out, g)
 	}

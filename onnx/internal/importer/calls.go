@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/internal/ir/graph"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/support/value"
 )
 
@@ -29,7 +29,7 @@ func (n *Node) CallAll(call graph.Call, operands ...*graph.Value) []*graph.Value
 	return results
 }
 
-func (n *Node) custom(name variant.OpName, op variant.Custom) {
+func (n *Node) custom(name specialise.OpName, op specialise.Custom) {
 	operands := n.AnyFrom(0)
 	for _, attribute := range op.Attributes {
 		operands = append(operands, n.Const(n.Tensor(attribute)))

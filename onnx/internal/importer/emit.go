@@ -5,7 +5,7 @@ import (
 
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/model/onnxpb"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/support/dtype"
 )
 
@@ -33,7 +33,7 @@ func (n *Node) As(op string, inputs ...*graph.Value) *graph.Value {
 }
 
 func (n *Node) emit(op string, outputs int, attrs map[string]attribute, inputs []*graph.Value) []*graph.Value {
-	build := registry[variant.OpName{Op: op}].at(LatestOpset)
+	build := registry[specialise.OpName{Op: op}].at(LatestOpset)
 	if build == nil {
 		graph.Failf("it needs the op %s, which is not supported", op)
 	}

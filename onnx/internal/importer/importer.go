@@ -16,7 +16,7 @@ import (
 	"github.com/smelt/smelt/internal/ir/fold"
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/model/onnxpb"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/support/value"
 )
 
@@ -41,7 +41,7 @@ func (m *Model) decode(t *onnxpb.Tensor) *value.Value {
 // importer is the state of one import.
 type importer struct {
 	model     *Model
-	options   variant.Options
+	options   specialise.Options
 	functions map[functionName]*onnxpb.Function
 	plans     map[any]*plan // by *onnxpb.Graph or *onnxpb.Function
 	budget    int           // of nodes, since a subgraph may be imported several times
@@ -52,15 +52,15 @@ type importer struct {
 	inputs  map[*graph.Value]string // those that a Spec could fix
 	sources map[dim.Expr]source
 	names   symbolNames
-	needs   variant.Needs
+	needs   specialise.Needs
 }
 
-// Import builds the graph that spec picks. Its error is a *variant.Needs if spec says too little.
-func (m *Model) Import(options variant.Options, spec variant.Spec) (g *graph.Graph, err error) {
+// Import builds the graph that spec picks. Its error is a *specialise.Needs if spec says too little.
+func (m *Model) Import(options specialise.Options, spec specialise.Spec) (g *graph.Graph, err error) {
 	defer graph.Catch(&err)
-	options.MaxNodes = cmp.Or(options.MaxNodes, variant.DefaultMaxNodes)
-	options.MaxNesting = cmp.Or(options.MaxNesting, variant.DefaultMaxNesting)
-	options.MaxRank = cmp.Or(options.MaxRank, variant.DefaultMaxRank)
+	options.MaxNodes = cmp.Or(options.MaxNodes, specialise.DefaultMaxNodes)
+	options.MaxNesting = cmp.Or(options.MaxNesting, specialise.DefaultMaxNesting)
+	options.MaxRank = cmp.Or(options.MaxRank, specialise.DefaultMaxRank)
 	im := &importer{
 		model: m, options: options, functions: map[functionName]*onnxpb.Function{}, plans: map[any]*plan{},
 		budget: 4 * options.MaxNodes, folder: fold.Folder{MaxBytes: options.MaxFolded, Calls: options.Calls}, frame: newFrame(nil),

@@ -5,18 +5,18 @@ import (
 
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/support/dtype"
 	"github.com/smelt/smelt/internal/support/value"
 )
 
 // declareInputs adds the inputs of the main graph to it and to its scope, and returns their names.
-func (im *importer) declareInputs(s *scope, spec variant.Spec) (inputNames []string) {
-	var all []variant.Port
+func (im *importer) declareInputs(s *scope, spec specialise.Spec) (inputNames []string) {
+	var all []specialise.Port
 	all, im.names = im.model.inputPorts(im.options, spec.Parted)
-	ports := slices.DeleteFunc(slices.Clone(all), func(p variant.Port) bool { return p.HasDefault })
+	ports := slices.DeleteFunc(slices.Clone(all), func(p specialise.Port) bool { return p.HasDefault })
 	for _, name := range spec.Fed {
-		i := slices.IndexFunc(all, func(p variant.Port) bool { return p.Name == name && p.HasDefault })
+		i := slices.IndexFunc(all, func(p specialise.Port) bool { return p.Name == name && p.HasDefault })
 		if i < 0 {
 			graph.Failf("the model has no input %q with a default to override", name)
 		}
@@ -34,7 +34,7 @@ func (im *importer) declareInputs(s *scope, spec variant.Spec) (inputNames []str
 	return inputNames
 }
 
-func (im *importer) declareInput(port variant.Port, spec variant.Spec) binding {
+func (im *importer) declareInput(port specialise.Port, spec specialise.Spec) binding {
 	t, known := port.Type, spec.Values[port.Name]
 	leaf := t
 	for leaf.Item != nil {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/support/value"
 )
 
@@ -23,7 +23,7 @@ type source struct {
 
 // cause is all that some values and dims depend on.
 type cause struct {
-	variant.Needs
+	specialise.Needs
 	heavy bool // the way from the inputs leads through a product or a loop
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/model/onnxpb"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/suggest"
 	"github.com/smelt/smelt/internal/support/value"
 )
@@ -31,7 +31,7 @@ func (taken symbolNames) unique(stem string) string {
 }
 
 // Ports returns the inputs and outputs as the file declares them, after options.
-func (m *Model) Ports(options variant.Options) (inputs, outputs []variant.Port, err error) {
+func (m *Model) Ports(options specialise.Options) (inputs, outputs []specialise.Port, err error) {
 	defer graph.Catch(&err)
 	inputs, taken := m.inputPorts(options, false)
 	infos := m.Graph.Outputs
@@ -48,12 +48,12 @@ func (m *Model) Ports(options variant.Options) (inputs, outputs []variant.Port, 
 		t := typeOf(info.Type, func(axis int, d onnxpb.Dim) dim.Expr {
 			return declaredDim(d, options, func() string { return taken.unique(fmt.Sprintf("%s_%d", info.Name, axis)) }, false)
 		})
-		outputs = append(outputs, variant.Port{Name: info.Name, Type: t})
+		outputs = append(outputs, specialise.Port{Name: info.Name, Type: t})
 	}
 	return inputs, outputs, nil
 }
 
-func (m *Model) inputPorts(options variant.Options, parted bool) ([]variant.Port, symbolNames) {
+func (m *Model) inputPorts(options specialise.Options, parted bool) ([]specialise.Port, symbolNames) {
 	taken, defaults := symbolNames{"n": 0}, map[string]bool{}
 	for _, info := range slices.Concat(m.Graph.Inputs, m.Graph.Outputs) {
 		if info.Type != nil {
@@ -69,11 +69,11 @@ func (m *Model) inputPorts(options variant.Options, parted bool) ([]variant.Port
 		defaults[t.Name] = true
 	}
 	unusedDims, unusedRenames := maps.Clone(options.Dims), maps.Clone(options.Renames)
-	var ports []variant.Port
+	var ports []specialise.Port
 	named := map[string]bool{}
 	for _, info := range m.Graph.Inputs {
 		t := typeOf(info.Type, func(axis int, d onnxpb.Dim) dim.Expr {
-			at, own := variant.Axis{Input: info.Name, Axis: axis}, taken.unique(fmt.Sprintf("%s_%d", info.Name, axis))
+			at, own := specialise.Axis{Input: info.Name, Axis: axis}, taken.unique(fmt.Sprintf("%s_%d", info.Name, axis))
 			if name, ok := options.Renames[at]; ok {
 				d = onnxpb.Dim{Size: -1, Name: name}
 			}
@@ -87,7 +87,7 @@ func (m *Model) inputPorts(options variant.Options, parted bool) ([]variant.Port
 			}
 			return declaredDim(d, options, func() string { return own }, parted)
 		})
-		ports = append(ports, variant.Port{Name: info.Name, Type: t, HasDefault: defaults[info.Name]})
+		ports = append(ports, specialise.Port{Name: info.Name, Type: t, HasDefault: defaults[info.Name]})
 	}
 	for name := range unusedDims {
 		graph.Failf("no input has a dim named %q; %s", name, suggest.Hint(name, slices.Sorted(maps.Keys(named))))
@@ -98,7 +98,7 @@ func (m *Model) inputPorts(options variant.Options, parted bool) ([]variant.Port
 	return ports, taken
 }
 
-func declaredDim(d onnxpb.Dim, options variant.Options, ownName func() string, parted bool) dim.Expr {
+func declaredDim(d onnxpb.Dim, options specialise.Options, ownName func() string, parted bool) dim.Expr {
 	size, fixed := options.Dims[d.Name]
 	switch {
 	case d.Size >= 0:

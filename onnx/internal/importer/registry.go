@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 )
 
 // Build turns one node into primitives, and passes its results to Return.
@@ -28,12 +28,12 @@ const (
 // LatestOpset is the newest version of the standard domain that the ops were written against.
 const LatestOpset = 29
 
-var registry = map[variant.OpName]Since{}
+var registry = map[specialise.OpName]Since{}
 
 // Register adds ops to a domain. Each file of ops calls it from its init.
 func Register(domain string, ops Ops) {
 	for op, forms := range ops {
-		name := variant.OpName{Domain: domain, Op: op}
+		name := specialise.OpName{Domain: domain, Op: op}
 		if registry[name] != nil {
 			panic("importer: " + name.String() + " is registered twice")
 		}
@@ -42,8 +42,8 @@ func Register(domain string, ops Ops) {
 }
 
 // Registered returns every op, with the first opset that has it.
-func Registered() map[variant.OpName]int {
-	first := map[variant.OpName]int{}
+func Registered() map[specialise.OpName]int {
+	first := map[specialise.OpName]int{}
 	for name, forms := range registry {
 		first[name] = slices.Min(slices.Collect(maps.Keys(forms)))
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/model/onnxpb"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 )
 
 // scope resolves the names of one ONNX graph, or of one call of a function.
@@ -104,7 +104,7 @@ func (im *importer) node(s *scope, proto *onnxpb.Node) {
 	for _, name := range proto.Inputs {
 		n.inputs = append(n.inputs, im.lookup(s, name))
 	}
-	name := variant.OpName{Domain: proto.Domain, Op: proto.Op}
+	name := specialise.OpName{Domain: proto.Domain, Op: proto.Op}
 	if custom, ok := im.options.Custom[name]; ok {
 		n.custom(name, custom)
 	} else if f := im.function(proto); f != nil {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/model/onnxpb"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 )
 
 // surveyor looks over a model before anything is built, visiting each function once.
@@ -42,7 +42,7 @@ func (s surveyor) visit(p *plan, depth int) *extent {
 		for _, g := range subgraphs(n) {
 			include(s.visit(s.subgraphPlan(g), depth+1))
 		}
-		name := variant.OpName{Domain: n.Domain, Op: n.Op}
+		name := specialise.OpName{Domain: n.Domain, Op: n.Op}
 		if _, isCustom := s.options.Custom[name]; isCustom {
 			continue
 		}

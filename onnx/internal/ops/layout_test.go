@@ -6,13 +6,13 @@ import (
 
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/onnx/internal/optest"
 )
 
 func imported(t *testing.T, model string) *graph.Graph {
 	t.Helper()
-	g, err := optest.Parse(t, model).Import(variant.Options{}, variant.Spec{})
+	g, err := optest.Parse(t, model).Import(specialise.Options{}, specialise.Spec{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/testing/onnxtext"
 	"github.com/smelt/smelt/onnx/internal/optest"
 )
@@ -13,7 +13,7 @@ import (
 // draw runs a model, and returns the elements of its first output.
 func draw(t *testing.T, model, inputs string) []float64 {
 	t.Helper()
-	outputs, err := optest.Run(optest.Parse(t, model), variant.Options{}, onnxtext.Values(inputs))
+	outputs, err := optest.Run(optest.Parse(t, model), specialise.Options{}, onnxtext.Values(inputs))
 	if err != nil {
 		t.Fatal(err)
 	}

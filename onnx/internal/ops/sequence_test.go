@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/smelt/smelt/internal/ir/graph"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/onnx/internal/optest"
 )
 
@@ -33,7 +33,7 @@ func TestListsKeepTheirSymbolicDims(t *testing.T) {
 	m := optest.Parse(t, `g(float[N,3] x) => (y) <int64 last = {-1}> {
 		s = SplitToSequence<axis = 1, keepdims = 0>(x)  a = SequenceAt(s, last)  e = SequenceErase(s)
 		i = SequenceInsert(e, a)  y = ConcatFromSequence<axis = 1, new_axis = 1>(i) }`)
-	g, err := m.Import(variant.Options{}, variant.Spec{})
+	g, err := m.Import(specialise.Options{}, specialise.Spec{})
 	if err != nil {
 		t.Fatal(err)
 	}

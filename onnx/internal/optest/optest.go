@@ -13,7 +13,7 @@ import (
 
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/reference"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/support/value"
 	"github.com/smelt/smelt/internal/testing/casetest"
 	"github.com/smelt/smelt/internal/testing/onnxtext"
@@ -24,27 +24,27 @@ import (
 var ErrInvalid = errors.New("the imported graph is not valid")
 
 // Run specialises m on the inputs as far as it asks for, and evaluates it.
-func Run(m *onnx.Model, options variant.Options, inputs []*value.Value) ([]*value.Value, error) {
+func Run(m *onnx.Model, options specialise.Options, inputs []*value.Value) ([]*value.Value, error) {
 	return RunWithin(context.Background(), reference.DefaultMaxBytes, m, options, inputs)
 }
 
 // RunWithin is Run with limits on time, and on the bytes of a tensor.
-func RunWithin(ctx context.Context, maxBytes int64, m *onnx.Model, options variant.Options, inputs []*value.Value) ([]*value.Value, error) {
+func RunWithin(ctx context.Context, maxBytes int64, m *onnx.Model, options specialise.Options, inputs []*value.Value) ([]*value.Value, error) {
 	ports, _, err := m.Ports(options)
 	if err != nil {
 		return nil, err
 	}
 	byName := map[string]*value.Value{}
-	for i, port := range slices.DeleteFunc(ports, func(p variant.Port) bool { return p.HasDefault }) {
+	for i, port := range slices.DeleteFunc(ports, func(p specialise.Port) bool { return p.HasDefault }) {
 		if i >= len(inputs) || inputs[i] == nil {
 			return nil, fmt.Errorf("input %q is missing", port.Name)
 		}
 		byName[port.Name] = inputs[i]
 	}
-	spec := variant.Spec{Values: map[string]*value.Value{}, Shapes: map[string][]int{}}
+	spec := specialise.Spec{Values: map[string]*value.Value{}, Shapes: map[string][]int{}}
 	for {
 		g, err := m.Import(options, spec)
-		if needs, ok := errors.AsType[*variant.Needs](err); ok {
+		if needs, ok := errors.AsType[*specialise.Needs](err); ok {
 			for _, name := range needs.Values {
 				spec.Values[name] = byName[name]
 			}
@@ -74,7 +74,7 @@ func Open(t testing.TB, path string) (func([]*value.Value) ([]*value.Value, erro
 		return nil, err
 	}
 	t.Cleanup(func() { m.Close() })
-	return func(inputs []*value.Value) ([]*value.Value, error) { return Run(m, variant.Options{}, inputs) }, nil
+	return func(inputs []*value.Value) ([]*value.Value, error) { return Run(m, specialise.Options{}, inputs) }, nil
 }
 
 // Parse reads a model in the syntax of package onnxtext.
@@ -91,11 +91,11 @@ func Parse(t testing.TB, text string) *onnx.Model {
 // onnxtext. A result that starts with "error: " is a regexp for the message.
 func Check(t testing.TB, model string, pairs ...string) {
 	t.Helper()
-	CheckWith(t, variant.Options{}, model, pairs...)
+	CheckWith(t, specialise.Options{}, model, pairs...)
 }
 
 // CheckWith is Check with options.
-func CheckWith(t testing.TB, options variant.Options, model string, pairs ...string) {
+func CheckWith(t testing.TB, options specialise.Options, model string, pairs ...string) {
 	t.Helper()
 	m := Parse(t, model)
 	for pair := range slices.Chunk(pairs, 2) {

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/smelt/smelt/cmd/compile/internal/tensorfile"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/suggest"
 	"github.com/smelt/smelt/internal/support/value"
 )
@@ -19,7 +19,7 @@ import (
 type Values map[string]*value.Value
 
 // Ordered returns the value of each port that has no default.
-func (values Values) Ordered(ports []variant.Port) []*value.Value {
+func (values Values) Ordered(ports []specialise.Port) []*value.Value {
 	ordered := []*value.Value{}
 	for _, port := range required(ports) {
 		ordered = append(ordered, values[port.Name])
@@ -27,17 +27,17 @@ func (values Values) Ordered(ports []variant.Port) []*value.Value {
 	return ordered
 }
 
-func required(ports []variant.Port) []variant.Port {
-	return slices.DeleteFunc(slices.Clone(ports), func(p variant.Port) bool { return p.HasDefault })
+func required(ports []specialise.Port) []specialise.Port {
+	return slices.DeleteFunc(slices.Clone(ports), func(p specialise.Port) bool { return p.HasDefault })
 }
 
 // Missing lists the ports that need a value and have none.
-func (values Values) Missing(ports []variant.Port) []variant.Port {
-	return slices.DeleteFunc(required(ports), func(p variant.Port) bool { return values[p.Name] != nil })
+func (values Values) Missing(ports []specialise.Port) []specialise.Port {
+	return slices.DeleteFunc(required(ports), func(p specialise.Port) bool { return values[p.Name] != nil })
 }
 
 // AddFolder reads input_K.pb for the Kth port with no default, unless that has a value.
-func (values Values) AddFolder(folder string, ports []variant.Port) (err error) {
+func (values Values) AddFolder(folder string, ports []specialise.Port) (err error) {
 	for k, port := range required(ports) {
 		if values[port.Name] == nil {
 			if values[port.Name], err = tensorfile.ReadNumbered(folder, k, port); err != nil {
@@ -50,7 +50,7 @@ func (values Values) AddFolder(folder string, ports []variant.Port) (err error) 
 
 // Add reads NAME=FILE, NAME=JSON, or a FILE whose values have names or need none. A later value of
 // an input replaces an earlier one.
-func (values Values) Add(argument string, ports []variant.Port) error {
+func (values Values) Add(argument string, ports []specialise.Port) error {
 	read, err := read(argument, ports)
 	for _, v := range read {
 		values[v.Name] = v.Value
@@ -60,7 +60,7 @@ func (values Values) Add(argument string, ports []variant.Port) error {
 
 var literal = regexp.MustCompile(`^([\[{"]|(-?[\d.]+([eE][-+]?\d+)?|true|false|null)$)`)
 
-func read(argument string, ports []variant.Port) ([]tensorfile.Named, error) {
+func read(argument string, ports []specialise.Port) ([]tensorfile.Named, error) {
 	var names []string
 	for _, port := range ports { // a name may have = in it, and so may a path
 		text, ok := strings.CutPrefix(argument, port.Name+"=")
@@ -68,7 +68,7 @@ func read(argument string, ports []variant.Port) ([]tensorfile.Named, error) {
 		case ok && literal.MatchString(text) && !tensorfile.Known(text):
 			return tensorfile.Literal(text, port)
 		case ok:
-			return tensorfile.Read(text, []variant.Port{port})
+			return tensorfile.Read(text, []specialise.Port{port})
 		}
 		names = append(names, port.Name)
 	}

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/support/value"
 	"github.com/smelt/smelt/internal/testing/onnxtext"
 	"github.com/smelt/smelt/onnx"
@@ -18,7 +18,7 @@ func madeUp(t *testing.T, inputs string, asked map[string]int, given ...string) 
 	if err != nil {
 		t.Fatal(err)
 	}
-	ports, _, err := model.Ports(variant.Options{})
+	ports, _, err := model.Ports(specialise.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

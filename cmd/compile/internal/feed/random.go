@@ -7,7 +7,7 @@ import (
 	"math/rand/v2"
 
 	"github.com/smelt/smelt/internal/ir/graph"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/support/dtype"
 	"github.com/smelt/smelt/internal/support/value"
 )
@@ -17,7 +17,7 @@ const mostElements = 1 << 28
 
 // AddRandom makes up the values that are missing, the same ones each time. Dims have the sizes asked
 // for, or those of their namesakes among the values; the sizes that had to be guessed are returned.
-func (values Values) AddRandom(ports []variant.Port, asked map[string]int) (guessed map[string]int, err error) {
+func (values Values) AddRandom(ports []specialise.Port, asked map[string]int) (guessed map[string]int, err error) {
 	s, guessed, err := chooseSizes(ports, values, asked)
 	if err != nil {
 		return nil, err

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/internal/ir/dim"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/suggest"
 )
 
@@ -43,7 +43,7 @@ type sizes struct {
 }
 
 // chooseSizes gives a symbol the size that is asked for, or that a value has, or else a guess.
-func chooseSizes(ports []variant.Port, values Values, asked map[string]int) (s sizes, guessed map[string]int, err error) {
+func chooseSizes(ports []specialise.Port, values Values, asked map[string]int) (s sizes, guessed map[string]int, err error) {
 	s, guessed = sizes{of: map[dim.Expr]int64{}}, map[string]int{}
 	symbols := map[string]dim.Expr{}
 	for _, port := range ports {
@@ -86,7 +86,7 @@ func chooseSizes(ports []variant.Port, values Values, asked map[string]int) (s s
 	return s, guessed, nil
 }
 
-func (s sizes) guess(port variant.Port, axis int) int64 {
+func (s sizes) guess(port specialise.Port, axis int) int64 {
 	name, rank := port.Type.Shape[axis].Atom().Name, port.Type.Rank()
 	switch {
 	case isBatch(name):

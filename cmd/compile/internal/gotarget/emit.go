@@ -11,7 +11,7 @@ import (
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/plan"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/support/dtype"
 	"github.com/smelt/smelt/internal/support/standalone"
 	"github.com/smelt/smelt/internal/support/value"
@@ -20,7 +20,7 @@ import (
 
 // Emit writes the package for a model to dir. Its test replays a run on the sample, or on made-up
 // inputs if that is nil. Where there can be no test, untested says why.
-func Emit(ctx context.Context, source variant.Source, sample []*value.Value, dir string, o gosource.Options) (untested, err error) {
+func Emit(ctx context.Context, source specialise.Source, sample []*value.Value, dir string, o gosource.Options) (untested, err error) {
 	p, fixed, err := Specialise(source, sample, plan.CPU)
 	if err != nil {
 		return nil, err
@@ -50,7 +50,7 @@ func repeatable(p *plan.Program) (reason error) {
 	p.Main.Walk(func(step plan.Step) {
 		if call, ok := step.(*plan.Call); ok {
 			op, isCall := call.Node.Op.(graph.Call)
-			if _, inLibrary := (variant.Options{}).Calls(call.Name); !isCall || !inLibrary {
+			if _, inLibrary := (specialise.Options{}).Calls(call.Name); !isCall || !inLibrary {
 				reason = errors.New("the model has custom ops")
 			} else if op.Impure {
 				reason = errors.New("the model's results are random")
@@ -63,13 +63,13 @@ func repeatable(p *plan.Program) (reason error) {
 // oneGraph is the source of a graph that is compiled already.
 type oneGraph struct{ graph *graph.Graph }
 
-func (s oneGraph) Graph(variant.Spec) (*graph.Graph, error) { return s.graph, nil }
-func (s oneGraph) Close() error                             { return nil }
+func (s oneGraph) Graph(specialise.Spec) (*graph.Graph, error) { return s.graph, nil }
+func (s oneGraph) Close() error                                { return nil }
 
-func (s oneGraph) Ports() (inputs, outputs []variant.Port) {
-	ports := func(names []string, values []*graph.Value) (ports []variant.Port) {
+func (s oneGraph) Ports() (inputs, outputs []specialise.Port) {
+	ports := func(names []string, values []*graph.Value) (ports []specialise.Port) {
 		for i, name := range names {
-			ports = append(ports, variant.Port{Name: name, Type: values[i].Dense()})
+			ports = append(ports, specialise.Port{Name: name, Type: values[i].Dense()})
 		}
 		return ports
 	}

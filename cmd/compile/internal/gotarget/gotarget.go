@@ -12,20 +12,20 @@ import (
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/plan"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/support/value"
 	"github.com/smelt/smelt/lower"
 )
 
 // Required lists the inputs that have no default. An emitted package takes no others.
-func Required(source variant.Source) []variant.Port {
+func Required(source specialise.Source) []specialise.Port {
 	inputs, _ := source.Ports()
-	return slices.DeleteFunc(slices.Clone(inputs), func(p variant.Port) bool { return p.HasDefault })
+	return slices.DeleteFunc(slices.Clone(inputs), func(p specialise.Port) bool { return p.HasDefault })
 }
 
 // Specialise lowers the program for a sample, which has a value for each required input or is nil.
 // It also returns the inputs that the program takes for constants.
-func Specialise(source variant.Source, sample []*value.Value, m plan.Machine) (*plan.Program, map[string]*value.Value, error) {
+func Specialise(source specialise.Source, sample []*value.Value, m plan.Machine) (*plan.Program, map[string]*value.Value, error) {
 	g, spec, err := Pick(source, sample)
 	if err != nil {
 		return nil, nil, err
@@ -35,9 +35,9 @@ func Specialise(source variant.Source, sample []*value.Value, m plan.Machine) (*
 }
 
 // Pick returns the graph for a sample, and what it is specialised on.
-func Pick(source variant.Source, sample []*value.Value) (*graph.Graph, variant.Spec, error) {
+func Pick(source specialise.Source, sample []*value.Value) (*graph.Graph, specialise.Spec, error) {
 	ports, byName := Required(source), map[string]*value.Value{}
-	spec := variant.Spec{Values: map[string]*value.Value{}, Shapes: map[string][]int{}}
+	spec := specialise.Spec{Values: map[string]*value.Value{}, Shapes: map[string][]int{}}
 	if sample != nil {
 		if err := admit(ports, sample); err != nil {
 			return nil, spec, err
@@ -49,7 +49,7 @@ func Pick(source variant.Source, sample []*value.Value) (*graph.Graph, variant.S
 	}
 	for {
 		g, err := source.Graph(spec)
-		needs, ok := errors.AsType[*variant.Needs](err)
+		needs, ok := errors.AsType[*specialise.Needs](err)
 		switch {
 		case !ok:
 			return g, spec, err
@@ -71,7 +71,7 @@ func Pick(source variant.Source, sample []*value.Value) (*graph.Graph, variant.S
 	}
 }
 
-func admit(ports []variant.Port, inputs []*value.Value) error {
+func admit(ports []specialise.Port, inputs []*value.Value) error {
 	for i, port := range ports {
 		if i >= len(inputs) || inputs[i] == nil {
 			return fmt.Errorf("input %q is missing; it must be %v", port.Name, port.Type)
@@ -84,7 +84,7 @@ func admit(ports []variant.Port, inputs []*value.Value) error {
 }
 
 // contradicts reports whether two dims that share a name differ in size.
-func contradicts(ports []variant.Port, inputs []*value.Value) bool {
+func contradicts(ports []specialise.Port, inputs []*value.Value) bool {
 	sizes := map[dim.Expr]int{}
 	for i, port := range ports {
 		for axis, d := range port.Type.Shape {

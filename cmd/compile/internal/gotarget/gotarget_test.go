@@ -10,14 +10,14 @@ import (
 	"github.com/smelt/smelt/codegen/gosource"
 	"github.com/smelt/smelt/internal/model/compiler"
 	"github.com/smelt/smelt/internal/model/settings"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/support/standalone"
 	"github.com/smelt/smelt/internal/support/value"
 	"github.com/smelt/smelt/internal/testing/casetest"
 	"github.com/smelt/smelt/internal/testing/onnxtext"
 )
 
-func open(t *testing.T, text string) variant.Source {
+func open(t *testing.T, text string) specialise.Source {
 	t.Helper()
 	source, err := compiler.Parse(onnxtext.Model(text).Encode(), &settings.Settings{})
 	if err != nil {
@@ -82,7 +82,7 @@ func TestEmit(t *testing.T) {
 // The command line has no custom ops, so it takes a model that has some as an artifact.
 func TestCustomOpsOfAnArtifact(t *testing.T) {
 	dir, s := t.TempDir(), &settings.Settings{}
-	s.Define(variant.OpName{Domain: "my", Op: "Twice"}, variant.Custom{Func: func(in []*value.Value) ([]*value.Value, error) { return in, nil }})
+	s.Define(specialise.OpName{Domain: "my", Op: "Twice"}, specialise.Custom{Func: func(in []*value.Value) ([]*value.Value, error) { return in, nil }})
 	source, err := compiler.Parse(onnxtext.Model(`g(float[N] x) => (y) { y = my.Twice(x) }`).Encode(), s)
 	if err == nil {
 		defer source.Close()

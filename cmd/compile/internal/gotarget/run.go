@@ -14,13 +14,13 @@ import (
 
 	"github.com/smelt/smelt/codegen/gosource"
 	"github.com/smelt/smelt/internal/ir/plan"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/support/standalone"
 	"github.com/smelt/smelt/internal/support/value"
 )
 
 // Run emits the package for a job's inputs, builds it with the go command, and has it do the job.
-func Run(ctx context.Context, source variant.Source, job standalone.Job) (*standalone.Report, error) {
+func Run(ctx context.Context, source specialise.Source, job standalone.Job) (*standalone.Report, error) {
 	p, fixed, err := Specialise(source, append([]*value.Value{}, job.Inputs...), plan.CPU)
 	if err != nil {
 		return nil, err

@@ -16,7 +16,7 @@ import (
 	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/model/compiler"
 	"github.com/smelt/smelt/internal/model/settings"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/report"
 	"github.com/smelt/smelt/internal/support/value"
 	"github.com/smelt/smelt/lower"
@@ -25,7 +25,7 @@ import (
 
 // Subject is the model to inspect.
 type Subject struct {
-	Source   variant.Source
+	Source   specialise.Source
 	Settings *settings.Settings
 	Sample   []*value.Value // a value for each required input, or nil; it picks among a model's programs
 }
@@ -133,11 +133,11 @@ type Undecided struct {
 		Shapes   []string `json:"shapes"`
 	} `json:"depends_on"`
 
-	needs *variant.Needs
+	needs *specialise.Needs
 }
 
 // Undecided gives the ports as the file declares them.
-func (s Subject) Undecided(needs *variant.Needs) View {
+func (s Subject) Undecided(needs *specialise.Needs) View {
 	u := &Undecided{Kernels: []report.Kernel{}, needs: needs}
 	u.DependsOn.Contents, u.DependsOn.Shapes = append([]string{}, needs.Values...), append([]string{}, needs.Shapes...)
 	for _, port := range gotarget.Required(s.Source) {

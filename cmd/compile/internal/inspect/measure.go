@@ -13,7 +13,7 @@ import (
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/model/settings"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/report"
 	"github.com/smelt/smelt/internal/support/value"
 	"github.com/smelt/smelt/runtime"
@@ -34,12 +34,12 @@ type measurement struct {
 
 // compiled is a source whose graph has been made already.
 type compiled struct {
-	variant.Source
+	specialise.Source
 	graph *graph.Graph
 }
 
-func (c compiled) Graph(variant.Spec) (*graph.Graph, error) { return c.graph, nil }
-func (c compiled) Close() error                             { return nil }
+func (c compiled) Graph(specialise.Spec) (*graph.Graph, error) { return c.graph, nil }
+func (c compiled) Close() error                                { return nil }
 
 // identity is what a step of p shares with its twin, since the runtime lowers the graph anew. Steps
 // that agree even in this are told apart by their order.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/support/dtype"
 	"github.com/smelt/smelt/internal/support/value"
 )
@@ -24,7 +24,7 @@ type row struct {
 }
 
 // readCSV gives each input the column that is headed by its name. If none is, the table is one value.
-func readCSV(data []byte, ports []variant.Port) (contents, error) {
+func readCSV(data []byte, ports []specialise.Port) (contents, error) {
 	data, err := text(data)
 	if err != nil {
 		return nil, err
@@ -33,7 +33,7 @@ func readCSV(data []byte, ports []variant.Port) (contents, error) {
 		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
 	}
 	data, separators := excelHint.ReplaceAll(data, nil), "\t;,|"
-	if !slices.ContainsFunc(ports, func(p variant.Port) bool { return p.Type.Elem == dtype.String }) {
+	if !slices.ContainsFunc(ports, func(p specialise.Port) bool { return p.Type.Elem == dtype.String }) {
 		data, separators = comment.ReplaceAll(data, nil), separators+" "
 	}
 	between := separator(data, separators)
@@ -101,14 +101,14 @@ func headings(rows []row) int {
 }
 
 // columns has an entry for each cell of a header, if one names an input that takes one value a row.
-func columns(header row, rows []row, m marks, ports []variant.Port) contents {
+func columns(header row, rows []row, m marks, ports []specialise.Port) contents {
 	names := slices.Clone(header.cells)
 	for _, p := range ports {
 		if k := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, p.Name) }); k >= 0 && !slices.Contains(names, p.Name) {
 			names[k] = p.Name
 		}
 	}
-	if !slices.ContainsFunc(ports, func(p variant.Port) bool {
+	if !slices.ContainsFunc(ports, func(p specialise.Port) bool {
 		return slices.Contains(names, p.Name) && (len(p.Type.Shape) < 2 || dim.Product(p.Type.Shape[1:]...) == dim.One)
 	}) {
 		return nil

@@ -8,12 +8,12 @@ import (
 	"path/filepath"
 
 	"github.com/smelt/smelt/internal/model/onnxpb"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/support/value"
 )
 
 // ReadNumbered reads input_K.pb, as ONNX lays out its test data. It changes no type.
-func ReadNumbered(folder string, k int, port variant.Port) (*value.Value, error) {
+func ReadNumbered(folder string, k int, port specialise.Port) (*value.Value, error) {
 	path := filepath.Join(folder, fmt.Sprintf("input_%d.pb", k))
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {

@@ -14,24 +14,24 @@ import (
 	"strings"
 
 	"github.com/smelt/smelt/internal/ir/graph"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/support/dtype"
 	"github.com/smelt/smelt/internal/support/value"
 )
 
 // Literal reads a value that is given as JSON text, not as a file.
-func Literal(text string, port variant.Port) ([]Named, error) {
-	c, err := readJSON([]byte(text), []variant.Port{port})
+func Literal(text string, port specialise.Port) ([]Named, error) {
+	c, err := readJSON([]byte(text), []specialise.Port{port})
 	if err != nil {
 		return nil, fmt.Errorf("input %q: %w", port.Name, err)
 	}
-	return c.decode([]variant.Port{port})
+	return c.decode([]specialise.Port{port})
 }
 
 // notFinite finds the words that Python writes though JSON lacks them, and the strings that may hide them.
 var notFinite = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|NaN|-?Infinity`)
 
-func readJSON(data []byte, ports []variant.Port) (contents, error) {
+func readJSON(data []byte, ports []specialise.Port) (contents, error) {
 	data, err := text(data)
 	if err != nil {
 		return nil, err

@@ -14,7 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/smelt/smelt/internal/ir/graph"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/support/dtype"
 	"github.com/smelt/smelt/internal/support/value"
 )
@@ -89,7 +89,7 @@ func readNPYHeader(r io.Reader) (*npyHeader, error) {
 	return h, nil
 }
 
-func readNPY(data []byte, _ []variant.Port) (contents, error) {
+func readNPY(data []byte, _ []specialise.Port) (contents, error) {
 	return contents{"": func(t graph.Type) (*value.Value, error) { return decodeNPY(bytes.NewReader(data), t) }}, nil
 }
 
@@ -190,7 +190,7 @@ func writeNPY(w io.Writer, named Named) error {
 	return err
 }
 
-func readNPZ(data []byte, _ []variant.Port) (contents, error) {
+func readNPZ(data []byte, _ []specialise.Port) (contents, error) {
 	archive, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
 	if err != nil {
 		return nil, errors.New("it is not a .npz file, or is cut short")

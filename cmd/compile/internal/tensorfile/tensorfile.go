@@ -20,7 +20,7 @@ import (
 	"github.com/smelt/smelt/internal/atomicfile"
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/model/onnxpb"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/suggest"
 	"github.com/smelt/smelt/internal/support/value"
 )
@@ -38,7 +38,7 @@ type entry func(graph.Type) (*value.Value, error)
 type contents map[string]entry
 
 type format struct {
-	read  func(data []byte, ports []variant.Port) (contents, error)
+	read  func(data []byte, ports []specialise.Port) (contents, error)
 	write func(io.Writer, []Named) error
 }
 
@@ -57,7 +57,7 @@ func formatOf(path string) format { return formats[strings.ToLower(filepath.Ext(
 func Known(path string) bool { return formatOf(path).read != nil }
 
 // Read returns the values that a file holds for any of the ports, which is one at least.
-func Read(path string, ports []variant.Port) ([]Named, error) {
+func Read(path string, ports []specialise.Port) ([]Named, error) {
 	if !Known(path) {
 		return nil, fmt.Errorf("%s: the name must end in one of %s", path, strings.Join(slices.Sorted(maps.Keys(formats)), " "))
 	}
@@ -77,7 +77,7 @@ func Read(path string, ports []variant.Port) ([]Named, error) {
 }
 
 // decode passes over the entries that no port wants, such as labels, unless one looks misspelt.
-func (c contents) decode(ports []variant.Port) (values []Named, err error) {
+func (c contents) decode(ports []specialise.Port) (values []Named, err error) {
 	names := slices.Sorted(maps.Keys(c))
 	spare := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return portNamed(ports, name) != nil })
 	if port := sole(ports); port != nil && len(names) == 1 && len(spare) == 1 {
@@ -107,17 +107,17 @@ func (c contents) decode(ports []variant.Port) (values []Named, err error) {
 	return nil, fmt.Errorf("it holds %s, and not %s", suggest.List(names), suggest.List(wanted))
 }
 
-func portNamed(ports []variant.Port, name string) *variant.Port {
-	if i := slices.IndexFunc(ports, func(p variant.Port) bool { return p.Name == name }); i >= 0 {
+func portNamed(ports []specialise.Port, name string) *specialise.Port {
+	if i := slices.IndexFunc(ports, func(p specialise.Port) bool { return p.Name == name }); i >= 0 {
 		return &ports[i]
 	}
 	return nil
 }
 
 // sole returns the port that a value with no name is for, if there can be no doubt.
-func sole(ports []variant.Port) *variant.Port {
+func sole(ports []specialise.Port) *specialise.Port {
 	if len(ports) > 1 {
-		ports = slices.DeleteFunc(slices.Clone(ports), func(p variant.Port) bool { return p.HasDefault })
+		ports = slices.DeleteFunc(slices.Clone(ports), func(p specialise.Port) bool { return p.HasDefault })
 	}
 	if len(ports) != 1 {
 		return nil
@@ -143,7 +143,7 @@ func single(write func(io.Writer, Named) error) func(io.Writer, []Named) error {
 	}
 }
 
-func readPB(data []byte, _ []variant.Port) (contents, error) {
+func readPB(data []byte, _ []specialise.Port) (contents, error) {
 	return contents{"": func(t graph.Type) (*value.Value, error) {
 		v, err := onnxpb.ParseValue(data, t.Kind)
 		if err != nil {

@@ -8,20 +8,20 @@ import (
 	"testing"
 
 	"github.com/smelt/smelt/internal/ir/graph"
-	"github.com/smelt/smelt/internal/model/variant"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/support/dtype"
 	"github.com/smelt/smelt/internal/support/value"
 	"github.com/smelt/smelt/internal/testing/onnxtext"
 	"github.com/smelt/smelt/onnx"
 )
 
-func portsOf(t *testing.T, inputs string) []variant.Port {
+func portsOf(t *testing.T, inputs string) []specialise.Port {
 	t.Helper()
 	model, err := onnx.Parse(onnxtext.Model("g(" + inputs + ") => (y) { y = Constant<value_int = 1>() }").Encode())
 	if err != nil {
 		t.Fatal(err)
 	}
-	ports, _, err := model.Ports(variant.Options{})
+	ports, _, err := model.Ports(specialise.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

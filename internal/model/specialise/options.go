@@ -1,4 +1,4 @@
-package variant
+package specialise
 
 import (
 	"github.com/smelt/smelt/internal/ir/graph"

@@ -1,9 +1,9 @@
-// Package variant says what a program is specialised on. The importer takes these types and the
+// Package specialise says what a program is specialised on. The importer takes these types and the
 // runtime keys its programs by them, so neither imports the other.
 //
 // Most models are one program. Where an input decides structure (a rank, a list of axes), an import
 // fails with Needs, and is tried again with those inputs in its Spec.
-package variant
+package specialise
 
 import (
 	"fmt"
