@@ -31,7 +31,7 @@ func (b *block) placeCaches(g *graph.Graph, caches []plan.Cache) {
 		at := place{b.Inputs[c.Input], graph.Stored(graph.Tensor(past.Elem, graph.With(past.Shape, c.Axis, capacity)...))}
 		b.places[past], b.places[present], b.joins[past] = at, at, present.Def
 		delete(b.joins, present)
-		need := graph.Need{Violation: graph.Exceeds(present.Shape[c.Axis], capacity), Message: "the cache has no room for {}", Args: present.Shape[c.Axis : c.Axis+1]}
-		b.segment().Checks = append(b.segment().Checks, plan.Check{Need: need, Label: present.Def.Label()})
+		fits := graph.Constraint{Violation: graph.Exceeds(present.Shape[c.Axis], capacity), Message: "the cache has no room for {}", Args: present.Shape[c.Axis : c.Axis+1]}
+		b.segment().Checks = append(b.segment().Checks, plan.Check{Constraint: fits, Label: present.Def.Label()})
 	}
 }

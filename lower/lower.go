@@ -117,8 +117,8 @@ func (b *block) check(n *graph.Node) {
 		}
 		return
 	}
-	for _, need := range n.Needs {
-		b.segment().Checks = append(b.segment().Checks, plan.Check{Need: need, Label: n.Label()})
+	for _, c := range n.Constraints {
+		b.segment().Checks = append(b.segment().Checks, plan.Check{Constraint: c, Label: n.Label()})
 	}
 }
 

@@ -142,7 +142,7 @@ func (p *packer) isStrided(v *graph.Value) bool {
 	}
 	for ; v != root; v = v.Def.In[0] {
 		strided, ok := p.place(v)
-		if !ok || len(v.Def.Needs) > 0 || slices.ContainsFunc(append([]dim.Expr{strided.Offset}, strided.Strides...), func(e dim.Expr) bool { return e.Terms() != nil }) {
+		if !ok || len(v.Def.Constraints) > 0 || slices.ContainsFunc(append([]dim.Expr{strided.Offset}, strided.Strides...), func(e dim.Expr) bool { return e.Terms() != nil }) {
 			return false
 		}
 	}

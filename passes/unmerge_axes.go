@@ -28,7 +28,7 @@ func unmergeAxes(_ *Optimizer, g *graph.Graph) *graph.Graph {
 		switch op := n.Op.(type) {
 		case graph.Reshape:
 			out := b.Copy(n, in)
-			if len(n.Needs) > 0 {
+			if len(n.Constraints) > 0 {
 				return out
 			} else if i == 0 {
 				out = one(b.reshape(apart[in[0]].Value, op.Shape))

@@ -14,11 +14,11 @@ type viewer struct {
 	placed map[*graph.Value]graph.Strided
 }
 
-// view returns the op that defines v if it is a T that can be looked through. One with needs
+// view returns the op that defines v if it is a T that can be looked through. One with shape constraints
 // cannot, since they would go unchecked.
 func view[T graph.View](v *graph.Value) (T, bool) {
 	op, ok := graph.DefinedBy[T](v)
-	return op, ok && len(v.Def.Needs) == 0
+	return op, ok && len(v.Def.Constraints) == 0
 }
 
 func (b *viewer) apply(op graph.Op, x *graph.Value) *graph.Value {

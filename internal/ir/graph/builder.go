@@ -23,25 +23,25 @@ func (b *Builder) Input(t Type) *Value {
 
 // Node adds a node and returns its results.
 func (b *Builder) Node(op Op, in ...*Value) []*Value {
-	types, needs := infer(op, in)
-	return b.append(op, in, types, needs)
+	types, constraints := infer(op, in)
+	return b.append(op, in, types, constraints)
 }
 
 // Op adds a node that has one result.
 func (b *Builder) Op(op Op, in ...*Value) *Value { return b.Node(op, in...)[0] }
 
-func infer(op Op, in []*Value) ([]Type, []Need) {
+func infer(op Op, in []*Value) ([]Type, []Constraint) {
 	c := checker{name: Name(op)}
 	types := op.infer(&c, Types(in))
 	for _, t := range types {
 		c.assert(t.Rank() <= MaxRank, "gives %d axes, past the limit of %d", t.Rank(), MaxRank)
 		c.assert(!slices.Contains(t.Shape, dim.Overflow) && t.Bytes() != dim.Overflow, "gives %v, which is too large", t)
 	}
-	return types, c.needs
+	return types, c.constraints
 }
 
-func (b *Builder) append(op Op, in []*Value, types []Type, needs []Need) []*Value {
-	n := &Node{Op: op, In: slices.Clone(in), Needs: needs, Origins: b.Origins, Out: make([]*Value, len(types))}
+func (b *Builder) append(op Op, in []*Value, types []Type, constraints []Constraint) []*Value {
+	n := &Node{Op: op, In: slices.Clone(in), Constraints: constraints, Origins: b.Origins, Out: make([]*Value, len(types))}
 	for i, t := range types {
 		n.Out[i] = &Value{t, n}
 	}
@@ -52,7 +52,7 @@ func (b *Builder) append(op Op, in []*Value, types []Type, needs []Need) []*Valu
 // Copy adds a node like n on other operands.
 func (b *Builder) Copy(n *Node, in []*Value) []*Value {
 	if slices.EqualFunc(n.In, in, func(old, v *Value) bool { return old.Equal(v.Type) }) {
-		return b.append(n.Op, in, Types(n.Out), n.Needs)
+		return b.append(n.Op, in, Types(n.Out), n.Constraints)
 	}
 	return b.Node(n.Op, in...)
 }

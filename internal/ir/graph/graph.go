@@ -25,10 +25,10 @@ type Graph struct {
 
 // Node applies an op.
 type Node struct {
-	Op      Op
-	In, Out []*Value
-	Needs   []Need   // what must hold at run time, since the types do not prove it
-	Origins []Origin // the ONNX nodes that it came from
+	Op          Op
+	In, Out     []*Value
+	Constraints []Constraint // what must hold at run time, since the types do not prove it
+	Origins     []Origin     // the ONNX nodes that it came from
 }
 
 // Value is an input of a graph, or a result of a node.

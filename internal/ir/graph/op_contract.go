@@ -26,7 +26,7 @@ func (op MatMul) infer(c *checker, in []Type) []Type {
 	c.assert(rank >= 2 && (b.Rank() == 2 || b.Rank() == rank && slices.Equal(a.Shape[:rank-2], b.Shape[:rank-2])),
 		"cannot multiply %v by %v", a, b)
 	depth := b.Shape[b.Rank()-2]
-	c.need(a.Shape[rank-1].Sub(depth), "cannot multiply a matrix of {} columns by one of {} rows", a.Shape[rank-1], depth)
+	c.constrain(a.Shape[rank-1].Sub(depth), "cannot multiply a matrix of {} columns by one of {} rows", a.Shape[rank-1], depth)
 	return []Type{Tensor(a.Elem, With(a.Shape, rank-1, b.Shape[b.Rank()-1])...)}
 }
 
@@ -52,8 +52,8 @@ func (op Conv) infer(c *checker, in []Type) []Type {
 		"needs a stride, a dilation and two pads for each of %d spatial axes", n)
 	c.assert(op.Groups > 0, "has %d groups", op.Groups)
 	channels, filters := w.Shape[n].Times(op.Groups), w.Shape[n+1]
-	c.need(x.Shape[n+1].Sub(channels), "the input has {} channels, but the weights take {}", x.Shape[n+1], channels)
-	c.need(filters.Mod(dim.Const(op.Groups)), "{} filters do not divide into {} groups", filters, dim.Const(op.Groups))
+	c.constrain(x.Shape[n+1].Sub(channels), "the input has {} channels, but the weights take {}", x.Shape[n+1], channels)
+	c.constrain(filters.Mod(dim.Const(op.Groups)), "{} filters do not divide into {} groups", filters, dim.Const(op.Groups))
 	shape := With(x.Shape, n+1, filters)
 	for i := range n {
 		shape[1+i] = op.Window(w, i).positions(c, shape[1+i].Add(op.Before[i]).Add(op.After[i]))

@@ -96,7 +96,7 @@ func (op Fused) infer(c *checker, in []Type) []Type {
 		"has operands that its body does not take")
 	for _, n := range op.Body.Nodes {
 		c.assert(len(n.Out) == 1 && !Declares(n.Op) && !Is[Fused](n.Out[0]), "cannot hold %s", Name(n.Op))
-		c.needs = append(c.needs, n.Needs...)
+		c.constraints = append(c.constraints, n.Constraints...)
 	}
 	out := Types(op.Body.Outputs)
 	c.plain(out, len(out))

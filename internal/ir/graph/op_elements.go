@@ -23,7 +23,7 @@ type Iota struct{ Size dim.Expr }
 
 func (op Iota) infer(c *checker, in []Type) []Type {
 	c.plain(in, 0)
-	c.needSizes(op.Size)
+	c.constrainSizes(op.Size)
 	return []Type{Tensor(dtype.Int64, op.Size)}
 }
 

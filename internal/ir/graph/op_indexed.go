@@ -51,7 +51,7 @@ func (c *checker) indices(from []int, data Type, indices []Type) {
 		followed = append(followed, source)
 		c.axes(indices[0], followed...)
 		size := indices[0].Shape[source]
-		c.need(Exceeds(size, data.Shape[axis]), "the indices span {} on axis {}, where the data has only {}", size, dim.Const(axis), data.Shape[axis])
+		c.constrain(Exceeds(size, data.Shape[axis]), "the indices span {} on axis {}, where the data has only {}", size, dim.Const(axis), data.Shape[axis])
 	}
 	c.assert(len(from)-len(followed) == len(indices), "indexes %d axes, but got %d index operands", len(from)-len(followed), len(indices))
 }

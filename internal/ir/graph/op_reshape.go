@@ -76,11 +76,11 @@ func (op Reshape) infer(c *checker, in []Type) []Type {
 	out := Tensor(in[0].Elem, op.Shape...)
 	for _, d := range op.Shape {
 		if !slices.Contains(in[0].Shape, d) {
-			c.needSizes(d)
+			c.constrainSizes(d)
 		}
 	}
 	if have, want := in[0].Len(), out.Len(); have != want {
-		c.need(have.Sub(want), "cannot reshape {} elements to a shape of {}", have, want)
+		c.constrain(have.Sub(want), "cannot reshape {} elements to a shape of {}", have, want)
 	}
 	if in[0].Layout.Order == nil {
 		out.Layout = in[0].Layout

@@ -38,17 +38,17 @@ type Let struct{ Symbol, Value dim.Expr }
 func (op Let) infer(c *checker, in []Type) []Type {
 	c.plain(in, 0)
 	c.assert(op.Symbol.IsSymbol() && op.Symbol.Atom().Op == dim.OpSize, "cannot define %v", op.Symbol)
-	c.needSizes(op.Value)
-	c.need(Exceeds(op.Value, dim.Const(int64(dim.MaxSize))), "a dim of {} is too large", op.Value)
+	c.constrainSizes(op.Value)
+	c.constrain(Exceeds(op.Value, dim.Const(int64(dim.MaxSize))), "a dim of {} is too large", op.Value)
 	return nil
 }
 
-// Require ends a run with an error unless a Need holds.
-type Require Need
+// Require ends a run with an error unless a shape constraint holds.
+type Require Constraint
 
 func (op Require) infer(c *checker, in []Type) []Type {
 	c.plain(in, 0)
 	// Even one that is sure to fail waits for the run, since it may stand in a branch not taken.
-	c.needs = append(c.needs, Need(op))
+	c.constraints = append(c.constraints, Constraint(op))
 	return nil
 }

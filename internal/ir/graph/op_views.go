@@ -33,7 +33,7 @@ type Broadcast struct{ Shape []dim.Expr }
 func (op Broadcast) infer(c *checker, in []Type) []Type {
 	c.plain(in, 1)
 	c.assert(in[0].Rank() == len(op.Shape), "cannot take %v to rank %d", in[0], len(op.Shape))
-	c.needSizes(op.Shape...)
+	c.constrainSizes(op.Shape...)
 	packing := in[0].Layout.Packing
 	for i, to := range op.Shape {
 		switch from := in[0].Shape[i]; {
@@ -41,7 +41,7 @@ func (op Broadcast) infer(c *checker, in []Type) []Type {
 		case from == dim.One:
 			packing = Broadcasted
 		default:
-			c.need(Clashes(from, to), "sizes {} and {} do not broadcast", from, to)
+			c.constrain(Clashes(from, to), "sizes {} and {} do not broadcast", from, to)
 			if packing == Packed {
 				packing = Neither
 			}
@@ -75,7 +75,7 @@ type Slice struct {
 func (op Slice) infer(c *checker, in []Type) []Type {
 	c.plain(in, 1)
 	c.axes(in[0], op.Axis)
-	c.needSizes(op.Size)
+	c.constrainSizes(op.Size)
 	extent := in[0].Shape[op.Axis]
 	last := op.Start.Add(op.Size.Plus(-1).Mul(op.Step))
 	low, high := dim.Min(op.Start, last), dim.Max(op.Start, last)
@@ -83,7 +83,7 @@ func (op Slice) infer(c *checker, in []Type) []Type {
 		low, high = op.Start, last
 	}
 	outside := Exceeds(dim.Expr{}, low).Add(Exceeds(high.Plus(1), extent))
-	c.need(outside.Mul(dim.Positive(op.Size)), "the indices {} to {} are out of range for a dim of {}", op.Start, last, extent)
+	c.constrain(outside.Mul(dim.Positive(op.Size)), "the indices {} to {} are out of range for a dim of {}", op.Start, last, extent)
 
 	packing := Neither
 	if in[0].Layout.Packing == Broadcasted {
@@ -119,10 +119,10 @@ type Window struct {
 // positions returns at how many places the window fits in extent.
 func (op Window) positions(c *checker, extent dim.Expr) dim.Expr {
 	c.assert(op.Stride > 0 && op.Dilation > 0, "needs a positive stride and dilation, but got %d and %d", op.Stride, op.Dilation)
-	c.need(Exceeds(dim.One, op.Size), "a window has {} taps", op.Size)
+	c.constrain(Exceeds(dim.One, op.Size), "a window has {} taps", op.Size)
 	span := op.Size.Plus(-1).Times(op.Dilation).Plus(1)
 	n := extent.Sub(span).Div(dim.Const(op.Stride)).Plus(1)
-	c.need(Exceeds(dim.Expr{}, n), "a window of {} does not fit in a padded dim of {}", span, extent)
+	c.constrain(Exceeds(dim.Expr{}, n), "a window of {} does not fit in a padded dim of {}", span, extent)
 	return n
 }
 
@@ -154,7 +154,7 @@ func (op Pad) infer(c *checker, in []Type) []Type {
 	out := Tensor(in[0].Elem, slices.Clone(in[0].Shape)...)
 	for i, d := range out.Shape {
 		if out.Shape[i] = d.Add(op.Before[i]).Add(op.After[i]); out.Shape[i] != d {
-			c.needSizes(out.Shape[i])
+			c.constrainSizes(out.Shape[i])
 		}
 	}
 	return []Type{out.laidOut(in[0].Order(), Packed)}
@@ -175,7 +175,7 @@ func (op Concat) infer(c *checker, in []Type) []Type {
 				out.Shape[i] = out.Shape[i].Add(d)
 				continue
 			}
-			c.need(d.Sub(out.Shape[i]), "sizes {} and {} differ on axis {}, which is not the one joined", out.Shape[i], d, dim.Const(i))
+			c.constrain(d.Sub(out.Shape[i]), "sizes {} and {} differ on axis {}, which is not the one joined", out.Shape[i], d, dim.Const(i))
 			if _, ok := d.Const(); ok {
 				out.Shape[i] = d
 			}

@@ -71,7 +71,7 @@ func TestVerifyFindsDamage(t *testing.T) {
 }
 
 // What the types leave open must fail at run time for exactly the sizes that are wrong.
-func TestUnprovenConditionsBecomeNeeds(t *testing.T) {
+func TestUnprovenConditionsBecomeConstraints(t *testing.T) {
 	for nodes, allowed := range map[string][]int64{
 		`%y = reshape(%x) {shape: [3, 2*N]}`:                    {0, 1, 2, 3, 4},
 		`%y = reshape(%x) {shape: [3, 4]}`:                      {2},
@@ -85,12 +85,12 @@ func TestUnprovenConditionsBecomeNeeds(t *testing.T) {
 	} {
 		g := mustParse(t, withNodes(nodes))
 		for n := range int64(5) {
-			violated := slices.ContainsFunc(g.Nodes[len(g.Nodes)-1].Needs, func(need Need) bool {
-				violation, err := need.Violation.Eval(map[dim.Expr]int64{dim.Size("N"): n})
+			violated := slices.ContainsFunc(g.Nodes[len(g.Nodes)-1].Constraints, func(c Constraint) bool {
+				violation, err := c.Violation.Eval(map[dim.Expr]int64{dim.Size("N"): n})
 				return violation != 0 || err != nil
 			})
 			if violated == slices.Contains(allowed, n) {
-				t.Errorf("%s with N = %d: a need is violated: %v", nodes, n, violated)
+				t.Errorf("%s with N = %d: a constraint is violated: %v", nodes, n, violated)
 			}
 		}
 	}

@@ -37,9 +37,9 @@ type Segment struct {
 	Steps   []Step
 }
 
-// Check is a condition on dims, and the node that needs it.
+// Check is a shape constraint, and the node that has it.
 type Check struct {
-	graph.Need
+	graph.Constraint
 	Label string
 }
 

@@ -138,9 +138,9 @@ func (s *scope) node(n *graph.Node, in []array) []array {
 	if op, ok := n.Op.(graph.Fused); ok {
 		return wholeAll(s.run(op.Body, s.denseAll(in)))
 	}
-	for _, need := range n.Needs {
-		if s.eval(need.Violation) != 0 {
-			check(graph.Explain(need.Message, s.evalAll(need.Args)))
+	for _, c := range n.Constraints {
+		if s.eval(c.Violation) != 0 {
+			check(graph.Explain(c.Message, s.evalAll(c.Args)))
 		}
 	}
 	if definition, ok := graph.Define(n); ok {

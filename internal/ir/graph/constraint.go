@@ -10,9 +10,9 @@ import (
 	"github.com/smelt/smelt/internal/support/dtype"
 )
 
-// Need is a condition on dims. What the algebra cannot prove is checked when symbols are bound,
-// which is all that keeps kernels inside their tensors.
-type Need struct {
+// Constraint is a shape constraint: a condition on dims that the algebra cannot prove. It is checked
+// when symbols are bound, which is all that keeps kernels inside their tensors.
+type Constraint struct {
 	Violation dim.Expr // 0 where the condition holds
 	Message   string   // why it fails, with a {} for each of Args
 	Args      []dim.Expr
@@ -52,10 +52,10 @@ func Catch(err *error) {
 	}
 }
 
-// checker collects what one node needs while its types are inferred.
+// checker collects the shape constraints of one node while its types are inferred.
 type checker struct {
-	name  string
-	needs []Need
+	name        string
+	constraints []Constraint
 }
 
 func (c *checker) assert(ok bool, format string, args ...any) {
@@ -64,17 +64,17 @@ func (c *checker) assert(ok bool, format string, args ...any) {
 	}
 }
 
-func (c *checker) need(violation dim.Expr, message string, args ...dim.Expr) {
+func (c *checker) constrain(violation dim.Expr, message string, args ...dim.Expr) {
 	if n, ok := violation.Const(); !ok {
-		c.needs = append(c.needs, Need{violation, message, args})
+		c.constraints = append(c.constraints, Constraint{violation, message, args})
 	} else if n != 0 {
 		panic(Failure{Explain(message, args)})
 	}
 }
 
-func (c *checker) needSizes(sizes ...dim.Expr) {
+func (c *checker) constrainSizes(sizes ...dim.Expr) {
 	for _, d := range sizes {
-		c.need(Exceeds(dim.Expr{}, d), "the result would have a dim of {}", d)
+		c.constrain(Exceeds(dim.Expr{}, d), "the result would have a dim of {}", d)
 	}
 }
 
