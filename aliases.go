@@ -14,10 +14,17 @@ type (
 	Element = runtime.Element
 	Option  = runtime.Option
 	Op      = runtime.Op
+	Error   = runtime.Error
 )
 
-// ErrClosed is [runtime.ErrClosed].
-var ErrClosed = runtime.ErrClosed
+// These are package runtime's errors, for errors.Is. See [runtime.ErrInput] and those beside it.
+var (
+	ErrInput    = runtime.ErrInput
+	ErrLimit    = runtime.ErrLimit
+	ErrModel    = runtime.ErrModel
+	ErrInternal = runtime.ErrInternal
+	ErrClosed   = runtime.ErrClosed
+)
 
 // Tensor returns a tensor over data, which it does not copy. With no shape it is a scalar, not a
 // vector. See [runtime.Tensor].

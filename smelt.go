@@ -12,11 +12,13 @@
 package smelt
 
 import (
+	"errors"
 	"io/fs"
 
 	"github.com/smelt/smelt/internal/model/compiler"
 	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/internal/model/specialise"
+	"github.com/smelt/smelt/internal/support/fault"
 	"github.com/smelt/smelt/runtime"
 )
 
@@ -42,8 +44,10 @@ func open(name string, options []Option, read func(*settings.Settings) (speciali
 		return nil, err
 	}
 	source, err := read(s)
-	if err != nil {
+	if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
 		return nil, err
+	} else if err != nil {
+		return nil, fault.Default(ErrModel, err)
 	}
 	model, err := runtime.New(source, options...)
 	return model, compiler.Named(name, err)

@@ -9,11 +9,9 @@ import (
 
 	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/internal/model/specialise"
+	"github.com/smelt/smelt/internal/support/fault"
 	"github.com/smelt/smelt/internal/support/pool"
 )
-
-// ErrClosed is the result of a run that Close has stopped, or that starts after it.
-var ErrClosed = errors.New("the model is closed")
 
 // Model is a compiled model. It is safe for many goroutines, which share its weights and threads.
 type Model struct {
@@ -34,7 +32,7 @@ func New(source specialise.Source, options ...Option) (*Model, error) {
 	s, err := settings.New(options)
 	m := &Model{programs: programs{source: source, settings: s}}
 	if err == nil {
-		err = m.programs.start()
+		err = fault.Default(ErrModel, m.programs.start())
 	}
 	if err != nil {
 		return nil, errors.Join(err, source.Close())

@@ -8,6 +8,7 @@ import (
 	"github.com/smelt/smelt/internal/mapfile"
 	"github.com/smelt/smelt/internal/model/artifact"
 	"github.com/smelt/smelt/internal/model/settings"
+	"github.com/smelt/smelt/internal/support/fault"
 )
 
 // Open loads the artifact at path. The file is mapped, and must not change until Close.
@@ -50,10 +51,10 @@ func load(data []byte, files *mapfile.Set, options []Option) (*Model, error) {
 	}
 	f, err := artifact.Load(data, s)
 	if err != nil {
-		return nil, err
+		return nil, fault.Default(ErrModel, err)
 	}
 	if f.Carried != nil {
-		return nil, errors.New("this artifact is compiled when it runs, since its structure depends on its inputs: open it with smelt.Open")
+		return nil, fault.Errorf(ErrModel, "this artifact is compiled when it runs, since its structure depends on its inputs: open it with smelt.Open")
 	}
 	return New(f.Source(files), options...)
 }

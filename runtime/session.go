@@ -10,9 +10,9 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/smelt/smelt/internal/fault"
 	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/internal/model/specialise"
+	"github.com/smelt/smelt/internal/support/fault"
 	"github.com/smelt/smelt/internal/support/value"
 )
 
@@ -56,11 +56,11 @@ func (s *Session) Run(ctx context.Context, inputs, outputs Values) error {
 		return ctx.Err()
 	}
 	if err := s.gather(inputs); err != nil {
-		return err
+		return fault.Default(ErrInput, err)
 	}
 	clash := slices.IndexFunc(m.twins, func(t twin) bool { return t.differs(s.given) })
 	s.until = untilClosed{ctx, m}
-	err := s.compute(&s.until, outputs, clash >= 0)
+	err := fault.Default(ErrInput, s.compute(&s.until, outputs, clash >= 0))
 	if err != nil && clash >= 0 && s.until.Err() == nil {
 		return fmt.Errorf("%s: %w", m.twins[clash].explain(m.inputs, s.given), err)
 	}

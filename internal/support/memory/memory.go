@@ -4,8 +4,9 @@
 package memory
 
 import (
-	"fmt"
 	"unsafe"
+
+	"github.com/smelt/smelt/internal/support/fault"
 )
 
 // Line is the size of a cache line.
@@ -27,7 +28,7 @@ func Obtainable(size int64) error {
 		return nil
 	}
 	if padded := size + 2*worthAsking; padded != int64(int(padded)) || !canMap(int(padded)) {
-		return fmt.Errorf("it needs %d more bytes of memory, which this machine cannot give", size)
+		return fault.Errorf(fault.ErrLimit, "it needs %d more bytes of memory, which this machine cannot give", size)
 	}
 	return nil
 }

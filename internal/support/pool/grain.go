@@ -1,6 +1,6 @@
 package pool
 
-import "fmt"
+import "github.com/smelt/smelt/internal/support/fault"
 
 const (
 	// grainWork is how many scalar operations a thread takes on at once: a few microseconds' worth,
@@ -16,7 +16,7 @@ const (
 // value far too large to store.
 func Grain(work, memoryLimit int64) (int, error) {
 	if work > leastTaskLimit && work/workPerByte > memoryLimit {
-		return 0, fmt.Errorf("a step that cannot be divided takes about %d operations, which is past the limit of %d for each of the memory limit's %d bytes", work, workPerByte, memoryLimit)
+		return 0, fault.Errorf(fault.ErrLimit, "a step that cannot be divided takes about %d operations, which is past the limit of %d for each of the memory limit's %d bytes", work, workPerByte, memoryLimit)
 	}
 	return int(1 + grainWork/max(work, 1)), nil
 }

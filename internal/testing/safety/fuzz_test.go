@@ -17,12 +17,12 @@ import (
 	"time"
 
 	"github.com/smelt/smelt"
-	"github.com/smelt/smelt/internal/fault"
 	"github.com/smelt/smelt/internal/model/artifact"
 	"github.com/smelt/smelt/internal/model/compiler"
 	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/support/fault"
 	"github.com/smelt/smelt/internal/support/value"
 	"github.com/smelt/smelt/internal/testing/differential"
 	"github.com/smelt/smelt/internal/testing/fence"
@@ -40,7 +40,7 @@ func survive(t *testing.T, file []byte) (loads bool) {
 	model, err := smelt.Compile(file, smelt.Threads(1), smelt.MemoryLimit(1<<22), smelt.Limit(smelt.Limits{Nodes: 1000, FoldedBytes: 1 << 18}),
 		func(s *settings.Settings) { s.Allocate = fences.Allocate })
 	if err != nil {
-		if errors.Is(err, fault.Err) {
+		if errors.Is(err, fault.ErrInternal) {
 			t.Fatal(err)
 		}
 		return false
@@ -53,7 +53,7 @@ func survive(t *testing.T, file []byte) (loads bool) {
 		}
 		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 		_, err := model.Run(ctx, inputs)
-		if cancel(); errors.Is(err, fault.Err) {
+		if cancel(); errors.Is(err, fault.ErrInternal) {
 			t.Fatalf("at size %d: %v", size, err)
 		}
 	}

@@ -11,8 +11,8 @@ import (
 	"unsafe"
 
 	"github.com/smelt/smelt"
-	"github.com/smelt/smelt/internal/fault"
 	"github.com/smelt/smelt/internal/model/settings"
+	"github.com/smelt/smelt/internal/support/fault"
 	"github.com/smelt/smelt/internal/support/value"
 	"github.com/smelt/smelt/internal/testing/fence"
 	"github.com/smelt/smelt/internal/testing/onnxtext"
@@ -106,7 +106,7 @@ func TestFaultInKernelIsAnError(t *testing.T) {
 			s.Allocate = func(bytes int) []byte { return overstated(fences.Allocate(bytes-4), bytes) }
 		})
 		for _, n := range []int{2, 1 << 20} {
-			if _, err := model.Run(t.Context(), smelt.Values{"x": smelt.Tensor(make([]float32, n), n)}); !errors.Is(err, fault.Err) {
+			if _, err := model.Run(t.Context(), smelt.Values{"x": smelt.Tensor(make([]float32, n), n)}); !errors.Is(err, fault.ErrInternal) {
 				t.Errorf("%s, %d elements: got %v", target, n, err)
 			}
 		}

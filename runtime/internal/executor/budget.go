@@ -1,9 +1,9 @@
 package executor
 
 import (
-	"fmt"
 	"unsafe"
 
+	"github.com/smelt/smelt/internal/support/fault"
 	"github.com/smelt/smelt/internal/support/memory"
 	"github.com/smelt/smelt/internal/support/value"
 )
@@ -13,7 +13,7 @@ func (x *Executor) spare() int64 { return x.settings.MemoryLimit - x.held - x.ta
 // afford fails if a run may not take that many more bytes.
 func (x *Executor) afford(bytes int64) error {
 	if bytes > x.spare() {
-		return fmt.Errorf("the run needs %d more bytes of memory, which is past the limit of %d", bytes, x.settings.MemoryLimit)
+		return fault.Errorf(fault.ErrLimit, "the run needs %d more bytes of memory, which is past the limit of %d", bytes, x.settings.MemoryLimit)
 	}
 	return nil
 }

@@ -6,10 +6,10 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/smelt/smelt/internal/fault"
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/kernel"
 	"github.com/smelt/smelt/internal/ir/plan"
+	"github.com/smelt/smelt/internal/support/fault"
 	"github.com/smelt/smelt/internal/support/memory"
 	"github.com/smelt/smelt/internal/support/pool"
 )
@@ -79,7 +79,7 @@ func (s *launch) run(f *frame) error {
 	case errors.Is(err, pool.ErrStopped):
 		return f.ctx.Err()
 	case err != nil:
-		return fmt.Errorf("%s: %w: %w", s.Node.Label(), fault.Err, err)
+		return fmt.Errorf("%s: %w: %w", s.Node.Label(), fault.ErrInternal, err)
 	case l.fault.Site != 0:
 		site := l.fault.Site - 1
 		return outOfRange(s.Sites[site], l.fault.Index, f.dims[s.extents[site]])
