@@ -210,7 +210,7 @@ func (p *planPrinter) call(s *plan.Call) []fmt.Stringer {
 		function, _ = p.support.libraryFunction(s.Name)
 	}
 	if function == "" {
-		function = "m.call" + p.custom(s).Field
+		function = "libraryAdapt(m.call" + p.custom(s).Field + ")"
 	}
 	args := append([]fmt.Stringer{text(quote(s.Node.Label())), text(function)}, each(s.Args, p.operand)...)
 	results := p.define("results", call("r.Call", args...))

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/support/library"
 	"github.com/smelt/smelt/internal/support/value"
 )
 
@@ -75,8 +76,16 @@ func (s *scope) call(op graph.Call, in []*value.Value) []*value.Value {
 				err = fmt.Errorf("the function %q failed: %v", op.Name, r)
 			}
 		}()
-		return f(in)
+		return (&library.Env{Stop: s.ctx.Done(), Afford: s.affordCall}).Call(f, in...)
 	}()
+	check(s.ctx.Err())
 	check(err)
 	return results
+}
+
+func (s *scope) affordCall(bytes int64) error {
+	if bytes > s.MaxBytes {
+		return fmt.Errorf("the call needs %d bytes, which is too large: the limit is %d", bytes, s.MaxBytes)
+	}
+	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"github.com/smelt/smelt/internal/ir/point"
 	"github.com/smelt/smelt/internal/support/library"
 	"github.com/smelt/smelt/internal/support/library/catalog"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 // Options are what a user says about a model. They hold for all its programs.
@@ -50,7 +51,7 @@ func (n OpName) String() string {
 // Custom is a user's op: either Point or Func.
 type Custom struct {
 	Point *point.Op // its operands broadcast to one shape
-	Func  library.Func
+	Func  func(args []*value.Value) ([]*value.Value, error)
 
 	// Results gives the types of Func's results, with graph.AnySize for a dim that only a run can
 	// tell. If it is nil, each has the type of the first operand.
@@ -64,7 +65,7 @@ type Custom struct {
 func (o Options) Calls(name string) (library.Func, bool) {
 	for op, custom := range o.Custom {
 		if custom.Func != nil && op.String() == name {
-			return custom.Func, true
+			return library.Adapt(custom.Func), true
 		}
 	}
 	return catalog.Lookup(name)

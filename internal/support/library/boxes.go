@@ -15,7 +15,7 @@ func init() { register(table{"SuppressBoxes": SuppressBoxes}) }
 // For each image and class it goes through the boxes that score above least, best first, and keeps
 // those whose intersection over union with each kept one is at most overlap, until it has most of
 // them. It gives an int64 row (image, class, box) for each. Any of the three limits may be empty.
-func SuppressBoxes(args []*value.Value) ([]*value.Value, error) {
+func SuppressBoxes(env *Env, args []*value.Value) ([]*value.Value, error) {
 	cube, limit := Tensor(dtype.Float32, 3), Tensor(dtype.Float32, AnyRank)
 	if err := Expect(args, cube, cube, Tensor(dtype.Int64, AnyRank), limit, limit, Tensor(dtype.Bool, 0)); err != nil {
 		return nil, err

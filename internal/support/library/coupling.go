@@ -15,7 +15,7 @@ func init() { register(table{"CouplePairs": CouplePairs}) }
 // probability of i against j. It gives the probability of each class, by the second method of Wu,
 // Lin and Weng (2004). The iteration stops where LIBSVM's does, well short of its limit, so that
 // the results are those that the model gave when it was trained.
-func CouplePairs(args []*value.Value) ([]*value.Value, error) {
+func CouplePairs(env *Env, args []*value.Value) ([]*value.Value, error) {
 	if err := Expect(args, Tensor(dtype.Float32, 2)); err != nil {
 		return nil, err
 	}

@@ -13,7 +13,7 @@ func init() { register(table{"LogCumSumExp": LogCumSumExp}) }
 // LogCumSumExp takes a float64 matrix, and gives the log of the running sum of exponentials along
 // each row. The sum is kept relative to the greatest element so far: no single shift would do for
 // all the prefixes of a row.
-func LogCumSumExp(args []*value.Value) ([]*value.Value, error) {
+func LogCumSumExp(env *Env, args []*value.Value) ([]*value.Value, error) {
 	if err := Expect(args, Tensor(dtype.Float64, 2)); err != nil {
 		return nil, err
 	}

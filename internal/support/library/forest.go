@@ -31,16 +31,20 @@ func forkWords[F float32 | float64]() int { return int(unsafe.Sizeof(Fork[F]{}) 
 // SumForest takes (x, forks, roots, spans, targets, weights, count), and sends each row of the
 // float matrix x down the tree at each root. The leaf that it reaches has a row in spans, which is
 // a range of votes, and vote i adds weights[i] to column targets[i] of the count in the result.
-func SumForest(args []*value.Value) ([]*value.Value, error) { return callForest(args, false) }
+func SumForest(env *Env, args []*value.Value) ([]*value.Value, error) {
+	return callForest(env, args, false)
+}
 
 // MaxForest is SumForest, but keeps the largest vote for each column, or NaN if there is none.
-func MaxForest(args []*value.Value) ([]*value.Value, error) { return callForest(args, true) }
+func MaxForest(env *Env, args []*value.Value) ([]*value.Value, error) {
+	return callForest(env, args, true)
+}
 
-func callForest(args []*value.Value, largest bool) ([]*value.Value, error) {
+func callForest(env *Env, args []*value.Value, largest bool) ([]*value.Value, error) {
 	if len(args) > 0 && args[0].Elem == dtype.Float64 {
-		return runForest[float64](args, largest)
+		return runForest[float64](env, args, largest)
 	}
-	return runForest[float32](args, largest)
+	return runForest[float32](env, args, largest)
 }
 
 const (
@@ -53,7 +57,7 @@ const (
 
 var errForest = errors.New("the forest refers to a node, feature or target that is not there")
 
-func runForest[F float32 | float64](args []*value.Value, largest bool) ([]*value.Value, error) {
+func runForest[F float32 | float64](env *Env, args []*value.Value, largest bool) ([]*value.Value, error) {
 	elem, list, matrix := dtype.Of[F](), Tensor(dtype.Uint32, 1), Tensor(dtype.Uint32, 2)
 	if err := Expect(args, Tensor(elem, 2), matrix, list, matrix, list, Tensor(elem, 1), Tensor(dtype.Int64, 0)); err != nil {
 		return nil, err
@@ -62,7 +66,7 @@ func runForest[F float32 | float64](args []*value.Value, largest bool) ([]*value
 	if args[1].Shape[1] != forkWords[F]() || args[3].Len() != 2*size || args[4].Len() != args[5].Len() || features == 0 || columns < 1 {
 		return nil, fmt.Errorf("the tables of the forest do not fit each other, or the input of shape %v", args[0].Shape)
 	}
-	out, err := Result(elem, rows, columns)
+	out, err := env.Result(elem, rows, columns)
 	if err != nil {
 		return nil, err
 	}

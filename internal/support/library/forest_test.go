@@ -56,7 +56,7 @@ func TestDamagedForests(t *testing.T) {
 			words[rng.IntN(len(words))] = []uint32{rng.Uint32N(24), rng.Uint32(), math.MaxUint32}[rng.IntN(3)]
 		}
 		for _, f := range []Func{SumForest, MaxForest} {
-			if out, err := f(args); err != nil {
+			if out, err := f(new(Env), args); err != nil {
 				refused++
 			} else if !slices.Equal(out[0].Shape, []int{2, 1}) {
 				t.Fatalf("got shape %v", out[0].Shape)
@@ -85,15 +85,15 @@ func TestClassicalFunctionsTakeAnyOperands(t *testing.T) {
 		"MatchTokens":   {words, words, pool[6], pool[6], value.New(dtype.String)},
 		"SplitTokens":   {words, words, pool[6], pool[6], value.New(dtype.String)},
 	} {
-		if _, err := functions[name](valid); err != nil {
+		if _, err := functions[name](new(Env), valid); err != nil {
 			t.Errorf("%s: %v", name, err)
 		}
-		if _, err := functions[name](nil); err == nil {
+		if _, err := functions[name](new(Env), nil); err == nil {
 			t.Errorf("%s takes no operands", name)
 		}
 		for i := range valid {
 			for _, other := range pool {
-				if out, err := functions[name](slices.Replace(slices.Clone(valid), i, i+1, other)); (err == nil) == (out == nil) {
+				if out, err := functions[name](new(Env), slices.Replace(slices.Clone(valid), i, i+1, other)); (err == nil) == (out == nil) {
 					t.Errorf("%s gives %v and %v", name, out, err)
 				}
 			}
@@ -105,7 +105,7 @@ func BenchmarkForest(b *testing.B) {
 	const rows, trees, depth = 1000, 100, 6
 	args := completeForest(rand.New(rand.NewPCG(1, 1)), rows, 30, trees, depth)
 	for b.Loop() {
-		SumForest(args)
+		SumForest(new(Env), args)
 	}
 	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N)/(rows*trees*depth), "ns/fork")
 }

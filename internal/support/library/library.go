@@ -2,8 +2,8 @@
 // loop nest over elements, such as sorting, or whose values are not bytes, such as strings.
 //
 // A graph.Call names a function here by its Go name. Emitted packages carry a copy of this source
-// and call the functions directly, so it imports only the standard library, value and dtype. What
-// needs more goes in a subpackage, and package catalog finds the functions of all of them.
+// and call the functions directly, so it imports only the standard library and its neighbours.
+// What needs more goes in a subpackage, and package catalog finds the functions of all of them.
 package library
 
 import "github.com/smelt/smelt/internal/support/value"
@@ -11,7 +11,15 @@ import "github.com/smelt/smelt/internal/support/value"
 // Func is a library function. All its parameters are operands. It neither changes nor keeps them,
 // and its results share no memory with them. The exception is the items of containers: those never
 // change, so containers may share them with each other, though never with a plain tensor.
-type Func func(args []*value.Value) ([]*value.Value, error)
+//
+// It reserves memory through env before it allocates, and divides long work with env.Parallel. Its
+// results do not depend on the number of threads.
+type Func func(env *Env, args []*value.Value) ([]*value.Value, error)
+
+// Adapt makes a Func of a function that has no use for an Env, such as a user's.
+func Adapt(f func(args []*value.Value) ([]*value.Value, error)) Func {
+	return func(_ *Env, args []*value.Value) ([]*value.Value, error) { return f(args) }
+}
 
 // table lists functions by their Go names. Each file registers its own.
 type table map[string]Func

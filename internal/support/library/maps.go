@@ -15,7 +15,7 @@ func init() {
 
 // ZipMaps takes (matrix, keys), and gives a sequence with a map from the keys to each float32 row.
 // The maps share one tensor of keys.
-func ZipMaps(args []*value.Value) ([]*value.Value, error) {
+func ZipMaps(env *Env, args []*value.Value) ([]*value.Value, error) {
 	if err := Expect(args, Tensor(dtype.Float32, 2), Tensor(AnyElem, 1)); err != nil {
 		return nil, err
 	}
@@ -38,7 +38,7 @@ func ZipMaps(args []*value.Value) ([]*value.Value, error) {
 
 // SortedEntries gives the keys of a map in ascending order, and its values in the same order. The
 // keys are int64 or strings, and none may stand twice.
-func SortedEntries(args []*value.Value) ([]*value.Value, error) {
+func SortedEntries(env *Env, args []*value.Value) ([]*value.Value, error) {
 	if err := Expect(args, Operand{Kind: value.Map}); err != nil {
 		return nil, err
 	}

@@ -10,13 +10,13 @@ import (
 func init() { register(table{"NonZero": NonZero}) }
 
 // NonZero takes a tensor of bools, and gives a column of coordinates for each true one.
-func NonZero(args []*value.Value) ([]*value.Value, error) {
+func NonZero(env *Env, args []*value.Value) ([]*value.Value, error) {
 	if err := Expect(args, Tensor(dtype.Bool, AnyRank)); err != nil {
 		return nil, err
 	}
 	mask, shape := args[0].Data, args[0].Shape
 	count := len(mask) - bytes.Count(mask, []byte{0})
-	out, err := Result(dtype.Int64, len(shape), count)
+	out, err := env.Result(dtype.Int64, len(shape), count)
 	if err != nil || out.Len() == 0 {
 		return []*value.Value{out}, err
 	}

@@ -1,13 +1,10 @@
 package library
 
 import (
-	"cmp"
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/smelt/smelt/internal/support/dtype"
-	"github.com/smelt/smelt/internal/support/memory"
 	"github.com/smelt/smelt/internal/support/value"
 )
 
@@ -49,28 +46,4 @@ func Expect(args []*value.Value, want ...Operand) error {
 // Integer returns an operand that is an int64 scalar. One that no int can hold is clamped.
 func Integer(v *value.Value) int {
 	return int(max(min(dtype.Int64.Int(dtype.Int64.Load(v.Data, 0)), math.MaxInt), math.MinInt))
-}
-
-// maxResult is the most bytes that one result may take: 8 GiB, where an int can hold that.
-const maxResult = min(8<<30, math.MaxInt)
-
-// afford refuses a result of the given shape, in elements of size bytes, if it is too large.
-func afford(size int, shape ...int) error {
-	count, err := value.Count(shape)
-	if err == nil && count > maxResult/max(size, 1) {
-		err = fmt.Errorf("a result of shape %v is too large: the limit is %d bytes", shape, maxResult)
-	}
-	return cmp.Or(err, memory.Obtainable(int64(count)*int64(size)))
-}
-
-// Result returns a tensor of zeros, unless it is too large. It is for those that can outgrow the operands.
-func Result(elem dtype.Type, shape ...int) (*value.Value, error) {
-	size := elem.Size()
-	if elem == dtype.String {
-		size = 16 // a pointer and a length
-	}
-	if err := afford(size, shape...); err != nil {
-		return nil, err
-	}
-	return value.New(elem, slices.Clone(shape)...), nil
 }

@@ -26,7 +26,7 @@ func TestFunctionsCheckTheirOperands(t *testing.T) {
 					t.Fatalf("%s panics on %v: %v", name, args, r)
 				}
 			}()
-			results, err := f(args)
+			results, err := f(new(Env), args)
 			for _, v := range results {
 				if err == nil && v.Kind == value.Tensor && v.Len()*max(v.Elem.Size(), 1) != len(v.Data)+len(v.Strings) {
 					t.Fatalf("%s gives the malformed %v on %v", name, v, args)

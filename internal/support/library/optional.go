@@ -10,7 +10,7 @@ import (
 func init() { register(table{"Wrap": Wrap, "Unwrap": Unwrap, "CountItems": CountItems}) }
 
 // Wrap gives an optional that holds its operand, or nothing if it has none.
-func Wrap(args []*value.Value) ([]*value.Value, error) {
+func Wrap(env *Env, args []*value.Value) ([]*value.Value, error) {
 	if len(args) > 1 {
 		return nil, fmt.Errorf("an optional cannot hold %d values", len(args))
 	}
@@ -18,7 +18,7 @@ func Wrap(args []*value.Value) ([]*value.Value, error) {
 }
 
 // Unwrap gives what an optional holds.
-func Unwrap(args []*value.Value) ([]*value.Value, error) {
+func Unwrap(env *Env, args []*value.Value) ([]*value.Value, error) {
 	if err := Expect(args, Operand{Kind: value.Optional}); err != nil {
 		return nil, err
 	}
@@ -29,7 +29,7 @@ func Unwrap(args []*value.Value) ([]*value.Value, error) {
 }
 
 // CountItems gives the number of items in a sequence or an optional, as an int64 scalar.
-func CountItems(args []*value.Value) ([]*value.Value, error) {
+func CountItems(env *Env, args []*value.Value) ([]*value.Value, error) {
 	if len(args) != 1 || args[0].Kind != value.Sequence && args[0].Kind != value.Optional {
 		return nil, errors.New("it needs one sequence or optional")
 	}

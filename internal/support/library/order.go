@@ -43,7 +43,7 @@ func ordinals(keys []uint64, x *value.Value, start, end int) []uint64 {
 
 // TopK takes (matrix, k, largest), and gives the places of the k largest or smallest elements of
 // each row, in order. Of equal ones, the earlier comes first.
-func TopK(args []*value.Value) ([]*value.Value, error) {
+func TopK(env *Env, args []*value.Value) ([]*value.Value, error) {
 	if err := Expect(args, Tensor(AnyElem, 2), Tensor(dtype.Int64, 0), Tensor(dtype.Bool, 0)); err != nil {
 		return nil, err
 	}
@@ -51,7 +51,7 @@ func TopK(args []*value.Value) ([]*value.Value, error) {
 	if k < 0 || k > width || !x.Elem.IsNumber() {
 		return nil, fmt.Errorf("it cannot pick %d of %d elements of type %v", k, width, x.Elem)
 	}
-	out, err := Result(dtype.Int64, x.Shape[0], k)
+	out, err := env.Result(dtype.Int64, x.Shape[0], k)
 	if err != nil {
 		return nil, err
 	}

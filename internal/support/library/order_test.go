@@ -20,7 +20,7 @@ func TestTopKIsThePrefixOfAStableSort(t *testing.T) {
 		}
 		k, sign := random.IntN(len(row)+1), 1-2*random.Int32N(2)
 		slices.SortStableFunc(order, func(a, b int64) int { return cmp.Compare(sign*row[a], sign*row[b]) })
-		got, err := TopK([]*value.Value{value.Of(row, 1, len(row)), value.Of([]int64{int64(k)}), value.Of([]bool{sign < 0})})
+		got, err := TopK(new(Env), []*value.Value{value.Of(row, 1, len(row)), value.Of([]int64{int64(k)}), value.Of([]bool{sign < 0})})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -38,7 +38,7 @@ func BenchmarkTopK(b *testing.B) {
 	for _, k := range []int64{1, 50, 1000, 50000} {
 		b.Run(fmt.Sprint(k), func(b *testing.B) {
 			for b.Loop() {
-				TopK([]*value.Value{value.Of(scores, 1, len(scores)), value.Of([]int64{k}), value.Of([]bool{true})})
+				TopK(new(Env), []*value.Value{value.Of(scores, 1, len(scores)), value.Of([]int64{k}), value.Of([]bool{true})})
 			}
 		})
 	}

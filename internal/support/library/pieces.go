@@ -16,7 +16,7 @@ func init() {
 
 // SplitToSequence takes (tensor, axis, lengths, drop), and gives the pieces of those lengths along
 // the axis. With drop they lose that axis, on which each must have length 1.
-func SplitToSequence(args []*value.Value) ([]*value.Value, error) {
+func SplitToSequence(env *Env, args []*value.Value) ([]*value.Value, error) {
 	if err := Expect(args, Tensor(AnyElem, AnyRank), Tensor(dtype.Int64, 0), Tensor(dtype.Int64, 1), Tensor(dtype.Bool, 0)); err != nil {
 		return nil, err
 	}
@@ -35,7 +35,7 @@ func SplitToSequence(args []*value.Value) ([]*value.Value, error) {
 	if total != int64(x.Shape[axis]) {
 		return nil, fmt.Errorf("the pieces add up to %d, but the axis has size %d", total, x.Shape[axis])
 	}
-	if err := afford(int(unsafe.Sizeof(*x)), len(lengths)); err != nil {
+	if err := env.Reserve(len(lengths), int(unsafe.Sizeof(*x))); err != nil {
 		return nil, err
 	}
 	pieces := make([]*value.Value, len(lengths))
@@ -51,7 +51,7 @@ func SplitToSequence(args []*value.Value) ([]*value.Value, error) {
 
 // ConcatFromSequence takes (sequence, axis, stack), and joins the tensors along the axis. With
 // stack, that is a new axis.
-func ConcatFromSequence(args []*value.Value) ([]*value.Value, error) {
+func ConcatFromSequence(env *Env, args []*value.Value) ([]*value.Value, error) {
 	if err := Expect(args, Operand{Kind: value.Sequence}, Tensor(dtype.Int64, 0), Tensor(dtype.Bool, 0)); err != nil {
 		return nil, err
 	}
@@ -74,7 +74,7 @@ func ConcatFromSequence(args []*value.Value) ([]*value.Value, error) {
 			total += piece.Shape[axis]
 		}
 	}
-	out, err := Result(first.Elem, slices.Concat(before, []int{total}, after)...)
+	out, err := env.Result(first.Elem, slices.Concat(before, []int{total}, after)...)
 	if err != nil {
 		return nil, err
 	}

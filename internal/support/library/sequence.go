@@ -17,7 +17,7 @@ func init() {
 }
 
 // SequenceOf gives the sequence of its operands.
-func SequenceOf(args []*value.Value) ([]*value.Value, error) {
+func SequenceOf(env *Env, args []*value.Value) ([]*value.Value, error) {
 	return []*value.Value{{Kind: value.Sequence, Items: detachAll(args)}}, nil
 }
 
@@ -38,7 +38,7 @@ func locate(args []*value.Value, beyond int, more ...Operand) (int, error) {
 }
 
 // SequenceAt takes (sequence, position), and gives that item.
-func SequenceAt(args []*value.Value) ([]*value.Value, error) {
+func SequenceAt(env *Env, args []*value.Value) ([]*value.Value, error) {
 	at, err := locate(args, 0)
 	if err != nil {
 		return nil, err
@@ -47,7 +47,7 @@ func SequenceAt(args []*value.Value) ([]*value.Value, error) {
 }
 
 // SequenceErase takes (sequence, position), and gives the sequence without that item.
-func SequenceErase(args []*value.Value) ([]*value.Value, error) {
+func SequenceErase(env *Env, args []*value.Value) ([]*value.Value, error) {
 	at, err := locate(args, 0)
 	if err != nil {
 		return nil, err
@@ -66,7 +66,7 @@ func SequenceErase(args []*value.Value) ([]*value.Value, error) {
 
 // SequenceInsert takes (sequence, position, tensor), and gives the sequence with the tensor put
 // there. At the end that takes constant time on average, so a loop builds a sequence in linear time.
-func SequenceInsert(args []*value.Value) ([]*value.Value, error) {
+func SequenceInsert(env *Env, args []*value.Value) ([]*value.Value, error) {
 	at, err := locate(args, 1, Tensor(AnyElem, AnyRank))
 	if err != nil {
 		return nil, err

@@ -8,7 +8,7 @@ import (
 )
 
 func appended(t *testing.T, sequence, item *value.Value) *value.Value {
-	out, err := SequenceInsert([]*value.Value{sequence, value.Of([]int64{int64(len(sequence.Items))}), item})
+	out, err := SequenceInsert(new(Env), []*value.Value{sequence, value.Of([]int64{int64(len(sequence.Items))}), item})
 	if err != nil {
 		t.Error(err)
 		return sequence

@@ -16,7 +16,7 @@ func init() {
 }
 
 // JoinStrings takes two tensors of one shape, and puts each string of the second after the first's.
-func JoinStrings(args []*value.Value) ([]*value.Value, error) {
+func JoinStrings(env *Env, args []*value.Value) ([]*value.Value, error) {
 	if err := Expect(args, Tensor(dtype.String, AnyRank), Tensor(dtype.String, AnyRank)); err != nil {
 		return nil, err
 	}
@@ -27,8 +27,8 @@ func JoinStrings(args []*value.Value) ([]*value.Value, error) {
 	for i, tail := range tails {
 		size += len(out.Strings[i]) + len(tail)
 	}
-	if uint(size) > maxResult {
-		return nil, fmt.Errorf("the joined strings are too large: the limit is %d bytes", maxResult)
+	if uint(size) > MaxBytes {
+		return nil, fmt.Errorf("the joined strings are too large: the limit is %d bytes", MaxBytes)
 	}
 	for i, tail := range tails {
 		out.Strings[i] += tail
@@ -39,7 +39,7 @@ func JoinStrings(args []*value.Value) ([]*value.Value, error) {
 // SplitStrings takes (strings, delimiter, most). It cuts each string at most that often, or with no
 // limit if that is negative. It gives the parts along a new axis, padded with "", and their counts.
 // An empty delimiter stands for any run of white space.
-func SplitStrings(args []*value.Value) ([]*value.Value, error) {
+func SplitStrings(env *Env, args []*value.Value) ([]*value.Value, error) {
 	if err := Expect(args, Tensor(dtype.String, AnyRank), Tensor(dtype.String, 0), Tensor(dtype.Int64, 0)); err != nil {
 		return nil, err
 	}
@@ -49,7 +49,7 @@ func SplitStrings(args []*value.Value) ([]*value.Value, error) {
 		all[i] = cut(s, delimiter, most)
 		counts[i], width = int64(len(all[i])), max(width, len(all[i]))
 	}
-	out, err := Result(dtype.String, append(slices.Clone(x.Shape), width)...)
+	out, err := env.Result(dtype.String, append(slices.Clone(x.Shape), width)...)
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +80,7 @@ func cut(s, delimiter string, most int) (parts []string) {
 
 // NormalizeStrings takes (strings, stopwords, caseSensitive, change). It drops the stopwords from a
 // vector, and changes the rest to "LOWER" or "UPPER" case. If none are left, it gives one empty string.
-func NormalizeStrings(args []*value.Value) ([]*value.Value, error) {
+func NormalizeStrings(env *Env, args []*value.Value) ([]*value.Value, error) {
 	if err := Expect(args, Tensor(dtype.String, 1), Tensor(dtype.String, 1), Tensor(dtype.Bool, 0), Tensor(dtype.String, 0)); err != nil {
 		return nil, err
 	}
@@ -112,7 +112,7 @@ func NormalizeStrings(args []*value.Value) ([]*value.Value, error) {
 }
 
 // MatchStrings takes (strings, pattern), and tells which of them the RE2 pattern matches in full.
-func MatchStrings(args []*value.Value) ([]*value.Value, error) {
+func MatchStrings(env *Env, args []*value.Value) ([]*value.Value, error) {
 	if err := Expect(args, Tensor(dtype.String, AnyRank), Tensor(dtype.String, 0)); err != nil {
 		return nil, err
 	}

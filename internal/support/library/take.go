@@ -12,7 +12,7 @@ func init() { register(table{"TakeStrings": TakeStrings, "FindStrings": FindStri
 
 // TakeStrings takes (ids, tensors...), and gives the string that each int64 id stands for. The
 // strings of the tensors are numbered one after the other, in row-major order.
-func TakeStrings(args []*value.Value) ([]*value.Value, error) {
+func TakeStrings(env *Env, args []*value.Value) ([]*value.Value, error) {
 	if err := Expect(args, append([]Operand{Tensor(dtype.Int64, AnyRank)}, slices.Repeat([]Operand{Tensor(dtype.String, AnyRank)}, max(len(args)-1, 0))...)...); err != nil {
 		return nil, err
 	}
@@ -50,7 +50,7 @@ func Pick(v *value.Value, places []int) *value.Value {
 
 // FindStrings takes (strings, sorted), and gives the int64 place of each string in the sorted
 // vector, or -1.
-func FindStrings(args []*value.Value) ([]*value.Value, error) {
+func FindStrings(env *Env, args []*value.Value) ([]*value.Value, error) {
 	if err := Expect(args, Tensor(dtype.String, AnyRank), Tensor(dtype.String, 1)); err != nil {
 		return nil, err
 	}

@@ -16,7 +16,7 @@ func init() {
 }
 
 // EqualStrings compares two tensors of one shape, element by element.
-func EqualStrings(args []*value.Value) ([]*value.Value, error) {
+func EqualStrings(env *Env, args []*value.Value) ([]*value.Value, error) {
 	if err := Expect(args, Tensor(dtype.String, AnyRank), Tensor(dtype.String, AnyRank)); err != nil {
 		return nil, err
 	}
@@ -31,7 +31,7 @@ func EqualStrings(args []*value.Value) ([]*value.Value, error) {
 }
 
 // FormatNumbers casts a tensor to strings. Floats get eight digits, as in ONNX Runtime.
-func FormatNumbers(args []*value.Value) ([]*value.Value, error) {
+func FormatNumbers(env *Env, args []*value.Value) ([]*value.Value, error) {
 	if err := Expect(args, Tensor(AnyElem, AnyRank)); err != nil {
 		return nil, err
 	}
@@ -55,7 +55,7 @@ func FormatNumbers(args []*value.Value) ([]*value.Value, error) {
 }
 
 // ParseNumbers takes (strings, like), and casts the strings to the element type of like.
-func ParseNumbers(args []*value.Value) ([]*value.Value, error) {
+func ParseNumbers(env *Env, args []*value.Value) ([]*value.Value, error) {
 	if err := Expect(args, Tensor(dtype.String, AnyRank), Tensor(AnyElem, 0)); err != nil {
 		return nil, err
 	}

@@ -15,16 +15,16 @@ func init() { register(table{"MatchTokens": MatchTokens, "SplitTokens": SplitTok
 // the tokens of each: the longest matches of the first pattern, then of the next in those, and so
 // on. It drops those of fewer than shortest characters. If marked is not 0, STX and ETX surround
 // the tokens of each text, unless no text has any.
-func MatchTokens(args []*value.Value) ([]*value.Value, error) {
-	return tokenize(args, (*regexp.Regexp).FindAllString)
+func MatchTokens(env *Env, args []*value.Value) ([]*value.Value, error) {
+	return tokenize(env, args, (*regexp.Regexp).FindAllString)
 }
 
 // SplitTokens is MatchTokens for patterns that match what lies between the tokens.
-func SplitTokens(args []*value.Value) ([]*value.Value, error) {
-	return tokenize(args, (*regexp.Regexp).Split)
+func SplitTokens(env *Env, args []*value.Value) ([]*value.Value, error) {
+	return tokenize(env, args, (*regexp.Regexp).Split)
 }
 
-func tokenize(args []*value.Value, pieces func(*regexp.Regexp, string, int) []string) ([]*value.Value, error) {
+func tokenize(env *Env, args []*value.Value, pieces func(*regexp.Regexp, string, int) []string) ([]*value.Value, error) {
 	number := Tensor(dtype.Int64, 0)
 	if err := Expect(args, Tensor(dtype.String, AnyRank), Tensor(dtype.String, 1), number, number, Tensor(dtype.String, 0)); err != nil {
 		return nil, err
@@ -54,7 +54,7 @@ func tokenize(args []*value.Value, pieces func(*regexp.Regexp, string, int) []st
 			rows[i] = slices.Concat([]string{"\x02"}, row, []string{"\x03"})
 		}
 	}
-	out, err := Result(dtype.String, append(slices.Clone(args[0].Shape), width)...)
+	out, err := env.Result(dtype.String, append(slices.Clone(args[0].Shape), width)...)
 	if err != nil {
 		return nil, err
 	}

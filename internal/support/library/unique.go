@@ -13,12 +13,12 @@ func init() { register(table{"Unique": Unique}) }
 
 // Unique takes (matrix, sorted), and groups its equal rows: in ascending order, or else as they
 // first appear. It gives the first row of each group, the group of each row, and the size of each group.
-func Unique(args []*value.Value) ([]*value.Value, error) {
+func Unique(env *Env, args []*value.Value) ([]*value.Value, error) {
 	if err := Expect(args, Tensor(AnyElem, 2), Tensor(dtype.Bool, 0)); err != nil {
 		return nil, err
 	}
 	x := args[0]
-	inverse, err := Result(dtype.Int64, x.Shape[0])
+	inverse, err := env.Result(dtype.Int64, x.Shape[0])
 	if err != nil {
 		return nil, err
 	}

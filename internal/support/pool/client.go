@@ -41,6 +41,9 @@ func (p *Pool) NewClient() *Client {
 	return &Client{pool: p, shares: make([]share, p.Threads()), caller: sleeper{bell: make(chan struct{}, 1)}}
 }
 
+// Threads is the most threads that work on a job.
+func (c *Client) Threads() int { return len(c.shares) }
+
 // Run does tasks 0 to tasks-1 of job, grain of them to a call. It starts no more calls once stop,
 // which may be nil, is closed, or once one has panicked or faulted; the error then says which. No
 // call is in progress when it returns. Unless it fails, it allocates nothing.

@@ -21,6 +21,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/smelt/smelt/internal/support/library"
 	"github.com/smelt/smelt/internal/support/memory"
 	"github.com/smelt/smelt/internal/support/pool"
 	"github.com/smelt/smelt/internal/support/value"
@@ -168,9 +169,18 @@ func Succeed(label string, err error) {
 }
 
 // Call runs a function of the library.
-func (r *Runner) Call(label string, f func([]*value.Value) ([]*value.Value, error), args ...*value.Value) []*value.Value {
+func (r *Runner) Call(label string, f library.Func, args ...*value.Value) []*value.Value {
 	r.poll()
-	results, err := f(args)
+	env := library.Env{Client: r.client, Stop: r.done, Afford: r.afford}
+	results, err := env.Call(f, args...)
+	r.poll()
 	Succeed(label, err)
 	return results
+}
+
+func (r *Runner) afford(bytes int64) error {
+	if bytes > r.engine.maxBytes {
+		return fmt.Errorf("the run needs %d bytes at once, but the limit is %d", bytes, r.engine.maxBytes)
+	}
+	return nil
 }

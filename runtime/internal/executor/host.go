@@ -53,7 +53,7 @@ type call struct {
 
 func (p *Program) function(s *plan.Call) library.Func {
 	if op, ok := s.Node.Op.(graph.Pointwise); ok {
-		return func(args []*value.Value) ([]*value.Value, error) {
+		return func(_ *library.Env, args []*value.Value) ([]*value.Value, error) {
 			result, arrays := value.New(args[0].Elem, slices.Clone(args[0].Shape)...), make([][]byte, len(args))
 			for i, arg := range args {
 				arrays[i] = arg.Data
@@ -84,7 +84,11 @@ func (s *call) run(f *frame) (err error) {
 	for _, arg := range args {
 		arg.Where, arg.Remote = value.OnHost, value.Remote{} // a result may be an argument, changed
 	}
-	results, err := s.function(args)
+	env := library.Env{Client: f.launcher.client, Stop: f.ctx.Done(), Afford: f.afford}
+	results, err := env.Call(s.function, args...)
+	if err != nil && f.ctx.Err() != nil {
+		return f.ctx.Err()
+	}
 	if err == nil {
 		err = f.charge(&f.states[s.state].tab, args, results)
 	}

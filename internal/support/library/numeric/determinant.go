@@ -11,7 +11,7 @@ import (
 )
 
 // Determinants takes a stack of square matrices, and gives a vector of their determinants.
-func Determinants(args []*value.Value) ([]*value.Value, error) {
+func Determinants(env *library.Env, args []*value.Value) ([]*value.Value, error) {
 	if err := library.Expect(args, library.Tensor(dtype.Float64, 3)); err != nil {
 		return nil, err
 	}
@@ -19,7 +19,7 @@ func Determinants(args []*value.Value) ([]*value.Value, error) {
 	if shape[2] != size {
 		return nil, fmt.Errorf("a matrix of %d by %d is not square", size, shape[2])
 	}
-	out, err := library.Result(dtype.Float64, shape[0])
+	out, err := env.Result(dtype.Float64, shape[0])
 	if err != nil || shape[0] == 0 {
 		return []*value.Value{out}, err
 	}

@@ -15,7 +15,7 @@ import (
 
 // Fourier takes signals of shape [rows, n, 2], and gives the forward transform of each in that
 // shape. Real signals have the shape [rows, n, 1], and give only their first n/2+1 bins.
-func Fourier(args []*value.Value) ([]*value.Value, error) {
+func Fourier(env *library.Env, args []*value.Value) ([]*value.Value, error) {
 	if err := library.Expect(args, library.Tensor(dtype.Float64, 3)); err != nil {
 		return nil, err
 	}
@@ -27,7 +27,7 @@ func Fourier(args []*value.Value) ([]*value.Value, error) {
 	if parts == 1 {
 		bins = n/2 + 1
 	}
-	out, err := library.Result(dtype.Float64, x.Shape[0], bins, 2)
+	out, err := env.Result(dtype.Float64, x.Shape[0], bins, 2)
 	if err != nil || x.Shape[0] == 0 {
 		return []*value.Value{out}, err
 	}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/support/library"
 	"github.com/smelt/smelt/internal/support/value"
 )
 
@@ -23,7 +24,7 @@ func TestFourierAgreesWithItsDefinition(t *testing.T) {
 	for _, n := range []int{1, 2, 3, 20, 64, 97, 307, 2 * 311} {
 		for parts := 1; parts <= 2; parts++ {
 			x := noise(2, n, parts)
-			out, err := Fourier([]*value.Value{x})
+			out, err := Fourier(new(library.Env), []*value.Value{x})
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -47,7 +48,7 @@ func BenchmarkFourier(b *testing.B) {
 		x := noise(100000/n, n, 1)
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
 			for b.Loop() {
-				Fourier([]*value.Value{x})
+				Fourier(new(library.Env), []*value.Value{x})
 			}
 		})
 	}

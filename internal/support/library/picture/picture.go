@@ -48,7 +48,7 @@ var formats = []struct {
 // DecodeImage takes the bytes of a file, and gives its red, green and blue as uint8 [height, width, 3].
 // A file that is corrupt or no image gives an empty one, as ONNX asks. A sound one that it cannot
 // decode is an error.
-func DecodeImage(args []*value.Value) ([]*value.Value, error) {
+func DecodeImage(env *library.Env, args []*value.Value) ([]*value.Value, error) {
 	if err := library.Expect(args, library.Tensor(dtype.Uint8, library.AnyRank)); err != nil {
 		return nil, err
 	}

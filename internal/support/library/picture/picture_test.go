@@ -10,11 +10,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/smelt/smelt/internal/support/library"
 	"github.com/smelt/smelt/internal/support/value"
 )
 
 func decode(file string) (*value.Value, error) {
-	results, err := DecodeImage([]*value.Value{value.Of([]byte(file), len(file))})
+	results, err := DecodeImage(new(library.Env), []*value.Value{value.Of([]byte(file), len(file))})
 	if err != nil {
 		return nil, err
 	}
