@@ -85,7 +85,7 @@ func (n *Node) values(terms []Term) []*graph.Value {
 
 // Apply adds a row of the point table.
 func (n *Node) Apply(row string, terms ...Term) *graph.Value {
-	return n.Builder.Apply(row, n.values(terms)...)
+	return n.inFloat32(terms, func(in []*graph.Value) *graph.Value { return n.Builder.Apply(row, in...) })
 }
 
 // Where is a where the condition holds, and b elsewhere.

@@ -40,7 +40,14 @@ func (n *Node) custom(name specialise.OpName, op specialise.Custom) {
 				operands[i] = n.Cast(v, operands[0].Elem)
 			}
 		}
-		n.Return(n.Op(graph.Pointwise{Op: op.Point}, n.BroadcastAll(operands...)...))
+		apply := func(in []*graph.Value) *graph.Value {
+			return n.Op(graph.Pointwise{Op: op.Point}, n.BroadcastAll(in...)...)
+		}
+		if op.Point.PointOp() == "" { // a Go function takes the types that the model names
+			n.Return(apply(operands))
+		} else {
+			n.Return(n.inFloat32(convert(operands, func(v *graph.Value) Term { return v }), apply))
+		}
 		return
 	}
 	call := graph.Call{Name: name.String(), Impure: true} // a user's function runs when the model does, and only then

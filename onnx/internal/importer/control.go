@@ -91,6 +91,7 @@ func (n *Node) If(condition *graph.Value, then, otherwise func() []*graph.Value)
 	case len(a.Outputs) != len(b.Outputs):
 		graph.Failf("its branches give %d and %d values", len(a.Outputs), len(b.Outputs))
 	}
+	restore := n.widenBranches(a, b)
 	results := make([]graph.Type, len(a.Outputs))
 	for i, x := range a.Outputs {
 		y := b.Outputs[i]
@@ -101,5 +102,5 @@ func (n *Node) If(condition *graph.Value, then, otherwise func() []*graph.Value)
 		}
 	}
 	operands := append([]*graph.Value{condition}, graph.Capture(a, b)...)
-	return n.Node(graph.If{Results: n.im.declareAll(results, operands), Then: a, Else: b}, operands...)
+	return restore(n.Node(graph.If{Results: n.im.declareAll(results, operands), Then: a, Else: b}, operands...))
 }

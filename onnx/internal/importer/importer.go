@@ -46,6 +46,7 @@ type importer struct {
 	plans     map[any]*plan // by *onnxpb.Graph or *onnxpb.Function
 	budget    int           // of nodes, since a subgraph may be imported several times
 	folder    fold.Folder
+	storage   storage
 
 	frame   *frame
 	counts  []*graph.Value          // of the loops whose bodies are being built
@@ -66,6 +67,7 @@ func (m *Model) Import(options specialise.Options, spec specialise.Spec) (g *gra
 		budget: 4 * options.MaxNodes, folder: fold.Folder{MaxBytes: options.MaxFolded, Calls: options.Calls}, frame: newFrame(nil),
 		inputs: map[*graph.Value]string{}, sources: map[dim.Expr]source{},
 	}
+	im.storage.provenances = map[*graph.Value]provenance{}
 	for _, f := range m.Functions {
 		im.functions[functionName{f.Domain, f.Name, f.Overload}] = f
 	}

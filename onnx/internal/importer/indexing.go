@@ -20,7 +20,7 @@ func (n *Node) Index(shape []dim.Expr, axis int) *graph.Value {
 func (n *Node) Take(x *graph.Value, axis int, indices *graph.Value) *graph.Value {
 	shape := slices.Concat(x.Shape[:axis], indices.Shape, x.Shape[axis+1:])
 	from := slices.Concat(graph.Axes(axis), []int{graph.Indexed}, Span(axis+indices.Rank(), len(shape)))
-	return n.Op(graph.Gather{From: from}, x, n.Broadcast(n.Along(indices, axis, len(shape)), shape...))
+	return n.gather(from, x, n.Broadcast(n.Along(indices, axis, len(shape)), shape...))
 }
 
 // TakeAlong is ONNX's GatherElements: the result has the shape of indices, whose rank is that of x.
@@ -28,7 +28,7 @@ func (n *Node) TakeAlong(x *graph.Value, axis int, indices *graph.Value) *graph.
 	if indices.Rank() != x.Rank() {
 		graph.Failf("the indices are %v, but must have the rank of %v", indices.Type, x.Type)
 	}
-	return n.Op(graph.Gather{From: graph.With(graph.Axes(x.Rank()), axis, graph.Indexed)}, x, indices)
+	return n.gather(graph.With(graph.Axes(x.Rank()), axis, graph.Indexed), x, indices)
 }
 
 // FromStart counts the negative ones among indices from the start of an axis of the given extent.

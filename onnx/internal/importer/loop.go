@@ -22,13 +22,14 @@ func (n *Node) For(times dim.Expr, initial []*graph.Value, body Body) (final, st
 
 // Loop is like For, but runs at most limit times and only while a condition holds. Both are scalars.
 func (n *Node) Loop(limit, condition *graph.Value, initial []*graph.Value, body Body) (final, stacks []*graph.Value) {
+	initial, body, restore := n.widenLoop(initial, body)
 	counted := func(count *graph.Value, carried []*graph.Value) (*graph.Value, []*graph.Value, []*graph.Value) {
 		outer := n.im.counts
 		defer func() { n.im.counts = outer }()
 		n.im.counts = append(outer, count)
 		return body(count, carried)
 	}
-	results := (&loop{n: n, limit: limit, condition: condition, initial: initial, body: counted}).build()
+	results := restore((&loop{n: n, limit: limit, condition: condition, initial: initial, body: counted}).build())
 	return slices.Clone(results[:len(initial)]), slices.Clone(results[len(initial):])
 }
 

@@ -81,8 +81,8 @@ func (n *Node) Operand(i int, attribute string) *graph.Value {
 	return n.Opt(i)
 }
 
-// Widened makes an op compute in float32 where its inputs are narrower floats, and round each
-// float32 result once, to the type of the first of them.
+// Widened makes an op compute in float32 where its inputs are narrower floats, and casts each
+// float32 result to the type of the first of them.
 func Widened(build Build) Build {
 	return func(n *Node) {
 		narrow := dtype.Float32

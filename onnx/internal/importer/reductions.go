@@ -9,7 +9,7 @@ import (
 )
 
 // Reduce combines the elements along axes, which remain with size 1. Narrow types are widened for
-// it and rounded once. No axes give x.
+// it. No axes give x.
 func (n *Node) Reduce(by graph.Combiner, x *graph.Value, axes ...int) *graph.Value {
 	if len(axes) == 0 {
 		return x

@@ -15,6 +15,7 @@ import (
 type scope struct {
 	parent *scope // nil for the main graph and for a function
 	values map[string]binding
+	gives  map[string]bool // the outputs that the graph declares
 	opsets map[string]int
 	attrs  map[string]attribute // of the function call
 	prefix string               // of the names of nodes, to tell a function's calls apart
@@ -30,7 +31,7 @@ type binding struct {
 var errBudget = errors.New("the model's loops and branches are nested too deeply to compile within the limit on nodes")
 
 func (s *scope) open(g *onnxpb.Graph) {
-	s.values = map[string]binding{}
+	s.values, s.gives = map[string]binding{}, givenNames(g)
 	for _, t := range g.Initializers {
 		s.values[t.Name] = binding{initializer: t}
 	}
@@ -104,6 +105,7 @@ func (im *importer) node(s *scope, proto *onnxpb.Node) {
 	for _, name := range proto.Inputs {
 		n.inputs = append(n.inputs, im.lookup(s, name))
 	}
+	defer n.watchStorage(s)()
 	name := specialise.OpName{Domain: proto.Domain, Op: proto.Op}
 	if custom, ok := im.options.Custom[name]; ok {
 		n.custom(name, custom)

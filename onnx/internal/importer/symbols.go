@@ -23,10 +23,14 @@ type frame struct {
 	constants map[*value.Value]*graph.Value
 	bound     map[*graph.Value][]dim.Expr
 	named     map[dim.Expr]dim.Expr
+	unrounded map[*graph.Value]*graph.Value
 }
 
 func newFrame(outer *frame) *frame {
-	return &frame{outer: outer, constants: map[*value.Value]*graph.Value{}, bound: map[*graph.Value][]dim.Expr{}, named: map[dim.Expr]dim.Expr{}}
+	return &frame{
+		outer: outer, constants: map[*value.Value]*graph.Value{}, bound: map[*graph.Value][]dim.Expr{}, named: map[dim.Expr]dim.Expr{},
+		unrounded: map[*graph.Value]*graph.Value{},
+	}
 }
 
 // constant puts a weight in each graph that uses it, where passes can see it.

@@ -57,7 +57,7 @@ func convert(n *Node, x *Value, to dtype.Type) *Value {
 		}
 		x = n.Clip(x, -to.MaxFinite(), to.MaxFinite())
 	}
-	return n.Cast(x, to)
+	return n.Round(x, to)
 }
 
 // toExponent rounds to a power of two, by letting a float64's fraction carry into its exponent.

@@ -50,21 +50,12 @@ func operandsOf(v *Value, row string) []*Value {
 	return nil
 }
 
-// reduced returns the operand and axes of v if it is the result of Node.Reduce.
+// reduced returns the operand and axes of v if it is a reduction.
 func reduced(v *Value, by graph.Combiner) (x *Value, axes []int) {
-	elem := v.Elem
-	if wide := operandsOf(v, "cast"); wide != nil {
-		v = wide[0]
+	if op, ok := graph.DefinedBy[graph.Reduce](v); ok && op.By == by {
+		return v.Def.In[0], op.Axes
 	}
-	op, ok := graph.DefinedBy[graph.Reduce](v)
-	if !ok || op.By != by || v.Elem != elem.Compute() {
-		return nil, nil
-	}
-	x = v.Def.In[0]
-	if narrow := operandsOf(x, "cast"); narrow != nil && narrow[0].Elem == elem {
-		x = narrow[0]
-	}
-	return x, op.Axes
+	return nil, nil
 }
 
 // calledWith returns the operands of the call that gave v, if it was to the named function.

@@ -44,11 +44,11 @@ func logOfTotal(n *Node, shifted *Value, axes []int) *Value {
 // logarithm is Log. Where it ends a LogSoftmax that is spelled out, it is as exact as that op.
 func logarithm(n *Node) {
 	x := n.In(0)
-	terms, axes := reduced(x, graph.Sum)
+	terms, axes := reduced(n.Widen(x), graph.Sum)
 	if shifted := operandsOf(terms, "exp"); shifted != nil {
 		if sides := operandsOf(shifted[0], "sub"); sides != nil && graph.Is[graph.Broadcast](sides[1]) {
 			if of, over := reduced(sides[1].Def.In[0], graph.Maximum); of == sides[0] && slices.Equal(over, axes) {
-				n.Return(n.Cast(logOfTotal(n, n.Widen(shifted[0]), axes), x.Elem))
+				n.Return(n.Cast(logOfTotal(n, shifted[0], axes), x.Elem))
 				return
 			}
 		}
