@@ -22,6 +22,7 @@ class Case:
     feeds: Sequence[Arrays]
     rtol: float = 1e-4
     atol: float = 1e-5
+    expected: Callable[[Arrays], Arrays] | None = None  # where ONNX Runtime's outputs will not do
 
 
 def onnx_runtime(model: onnx.ModelProto) -> Callable[[Arrays], Arrays]:
@@ -49,8 +50,8 @@ def proto(value: object) -> onnx.TensorProto | onnx.MapProto | onnx.SequenceProt
 
 
 def write(folder: Path, case: Case, run: Callable[[Arrays], Arrays] | None = None) -> None:
-    """Writes case below folder, with the outputs that run gives, or else those of ONNX Runtime."""
-    run = run or onnx_runtime(case.model)
+    """Writes case below folder, with the outputs that run gives, or else the case's own or ONNX Runtime's."""
+    run = run or case.expected or onnx_runtime(case.model)
     sets = [{"input": feed, "output": run(feed)} for feed in case.feeds]
     folder /= case.name
     folder.mkdir(parents=True)

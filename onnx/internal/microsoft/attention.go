@@ -1,80 +1,130 @@
 package microsoft
 
 import (
+	"cmp"
+	"math"
 	"slices"
 
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/support/dtype"
 	"github.com/smelt/smelt/onnx/internal/importer"
 	"github.com/smelt/smelt/onnx/internal/ops"
 )
 
 func init() {
 	register(importer.Ops{
-		"Attention":          {1: attention},
-		"MultiHeadAttention": {1: multiHeadAttention},
-		"RotaryEmbedding":    {1: rotaryEmbedding},
-
-		"LinearAttention":     {1: without(ops.LinearAttention, "state_window")},
-		"CausalConvWithState": {1: without(importer.Widened(ops.CausalConvWithState), convVariants...)},
+		"Attention":                       {1: attention},
+		"MultiHeadAttention":              {1: multiHeadAttention},
+		"DecoderMaskedMultiHeadAttention": {1: decoderMaskedMultiHeadAttention},
 	})
 }
 
-var convVariants = []string{
-	"channels_last", "input_channel_offset", "input_channels",
-	"state_channels_last", "state_length", "state_update_capacity", "state_window",
+// history says how an attention finds the keys and values of earlier steps.
+type history struct {
+	keys, values *Value // [batch, heads, positions, size], or nil
+	// used, if not nil, makes them buffers of a fixed capacity, and counts the positions that are filled.
+	used *Value
+	// beams, if not nil, is [batch/width, width, capacity]. For each sequence of a beam search and each
+	// position, it names the beam in whose buffer that position lies.
+	beams *Value
 }
 
-// without is build for nodes that set none of the given attributes.
-func without(build importer.Build, attributes ...string) importer.Build {
-	return func(n *Node) {
-		refuse(n, attributes...)
-		build(n)
+// extend returns the keys or values of the past followed by x, and what the next step takes as its past.
+func (h history) extend(n *Node, past, x *Value) (all, present *Value) {
+	if past == nil || h.used == nil {
+		all = ops.Appended(n, past, x)
+		return all, all
 	}
-}
-
-func refuse(n *Node, attributes ...string) {
-	for _, name := range attributes {
-		if n.Int(name, 0) != 0 {
-			graph.Failf("its attribute %q is not supported", name)
-		}
+	capacity, used := past.Shape[importer.Axis(2, past.Rank())], n.Size(n.OneSize(h.used))
+	total := used.Add(x.Shape[2])
+	n.Require(graph.Exceeds(total, capacity), "{} positions do not fit in a buffer of {}", total, capacity)
+	past = n.Conform(past, "the past", graph.With(x.Shape, 2, capacity)...)
+	filled := n.Slice(past, 2, dim.Expr{}, used)
+	present = n.Concat(2, filled, x, n.Slice(past, 2, total, n.Size(capacity.Sub(total))))
+	if h.beams == nil {
+		return n.Slice(present, 2, dim.Expr{}, total), present
 	}
+	batch, width := x.Shape[0], h.beams.Shape[importer.Axis(1, h.beams.Rank())]
+	beam := n.Cast(n.Slice(n.Reshape(h.beams, batch, dim.One, capacity, dim.One), 2, dim.Expr{}, used), dtype.Int64)
+	own := n.Index(filled.Shape, 0)
+	from := n.Where(n.Equal(x.Shape[2], 1), n.Add(n.Mul(n.Div(own, width), width), beam), own) // a prompt has no beams yet
+	return n.Concat(2, n.TakeAlong(filled, 0, n.Broadcast(from, filled.Shape...)), x), present
 }
 
 func attention(n *Node) {
-	selfAttention(n, n.Biased(n.MatMul(n.In(0), n.In(1)), n.Opt(2)), n.Opt(3), n.Opt(4), n.Opt(5))
+	var used *Value
+	if n.Flag("past_present_share_buffer", false) && n.Opt(4) != nil {
+		used = n.In(6)
+	}
+	selfAttention(n, n.Biased(n.MatMul(n.In(0), n.In(1)), n.Opt(2)), n.Opt(3), n.Opt(4), used, n.Opt(5))
 }
 
 // selfAttention attends within the product that holds the queries, keys and values side by side.
-func selfAttention(n *Node, projected, mask, past, bias *Value) {
-	refuse(n, "do_rotary", "past_present_share_buffer")
-	last := projected.Rank() - 1
-	sizes := slices.Repeat([]dim.Expr{projected.Shape[last].Div(dim.Const(3))}, 3)
-	if len(n.Ints("qkv_hidden_sizes")) > 0 {
-		sizes = dim.Consts(n.IntsOf("qkv_hidden_sizes", 3, 0)...)
-	}
-	qkv := n.Split(projected, last, sizes...)
+func selfAttention(n *Node, projected, mask, past, used, bias *Value) {
+	qkv := thirds(n, projected, n.Ints("qkv_hidden_sizes"))
 	for i, x := range qkv {
 		qkv[i] = ops.SplitHeads(n, x, ops.Heads(n, "num_heads"))
 	}
-	q, k, v := qkv[0], qkv[1], qkv[2]
+	h, first := history{used: used}, dim.Expr{}
 	if past != nil {
 		both := n.Split(past, importer.Axis(0, past.Rank()), dim.One, dim.One)
-		k, v = ops.Appended(n, n.Squeeze(both[0], 0), k), ops.Appended(n, n.Squeeze(both[1], 0), v)
+		h.keys, h.values = n.Squeeze(both[0], 0), n.Squeeze(both[1], 0)
+		if first = h.keys.Shape[importer.Axis(2, h.keys.Rank())]; used != nil {
+			first = n.OneSize(used)
+		}
 	}
-	y, _ := attendMasked(n, q, k, v, mask, bias, k.Shape[2].Sub(q.Shape[2]))
+	if n.Flag("do_rotary", false) {
+		qkv[0], qkv[1] = rotatedAsNeoX(n, qkv[0], first), rotatedAsNeoX(n, qkv[1], first)
+	}
+	out := attendMasked(n, qkv, h, mask, bias, false)
 	var present *Value
 	if n.Wants(1) {
-		present = n.Concat(0, n.Unsqueeze(k, 0), n.Unsqueeze(v, 0))
+		present = n.Concat(0, n.Unsqueeze(out[1], 0), n.Unsqueeze(out[2], 0))
 	}
-	n.Return(y, present)
+	n.Return(out[0], present)
+}
+
+// thirds cuts the last axis of x into queries, keys and values: of the given sizes, or else equal ones.
+func thirds(n *Node, x *Value, sizes []int) []*Value {
+	last := importer.Axis(-1, x.Rank())
+	if len(sizes) == 0 {
+		return n.Split(x, last, slices.Repeat([]dim.Expr{x.Shape[last].Div(dim.Const(3))}, 3)...)
+	}
+	if len(sizes) != 3 {
+		graph.Failf("its qkv_hidden_sizes has %d entries, but must have 3", len(sizes))
+	}
+	return n.Split(x, last, dim.Consts(sizes...)...)
 }
 
 func multiHeadAttention(n *Node) {
-	if n.Opt(8) != nil || n.Opt(9) != nil {
-		graph.Failf("its inputs past_sequence_length and cache_indirection are not supported")
+	h := history{keys: n.Opt(6), values: n.Opt(7), used: n.Opt(8), beams: n.Opt(9)}
+	n.Return(attendMasked(n, biasedHeads(n, n.Opt(3)), h, n.Opt(4), n.Opt(5), n.Wants(3))...)
+}
+
+// decoderMaskedMultiHeadAttention is MultiHeadAttention for one step of a beam search.
+func decoderMaskedMultiHeadAttention(n *Node) {
+	h := history{keys: n.Opt(5), values: n.Opt(6), beams: n.Opt(9)}
+	if n.Flag("past_present_share_buffer", false) && h.keys != nil {
+		h.used = n.In(7)
 	}
+	if given := n.Opt(8); given != nil && h.keys != nil {
+		width := dim.One
+		if h.beams != nil {
+			width = h.beams.Shape[importer.Axis(1, h.beams.Rank())]
+		}
+		n.Require(n.OneSize(given).Sub(width), "its beam_width is {}, but its cache_indirection is for {}", n.OneSize(given), width)
+	}
+	n.Return(attendMasked(n, biasedHeads(n, n.Opt(10)), h, n.Opt(3), n.Opt(4), n.Flag("output_qk", false))...)
+}
+
+// biasedHeads returns the queries, keys and values as [batch, heads, positions, size], however the
+// first three inputs pack them.
+func biasedHeads(n *Node, bias *Value) []*Value {
 	heads, qkv := ops.Heads(n, "num_heads"), []*Value{n.In(0), n.Opt(1), n.Opt(2)}
+	if qkv[0].Rank() == 3 && qkv[1] == nil {
+		qkv = thirds(n, qkv[0], nil)
+	}
 	for i, x := range qkv[:2] {
 		if x != nil && x.Rank() == 5 { // [batch, positions, heads, this and those after it, size]
 			for j, part := range n.Split(x, 3, slices.Repeat([]dim.Expr{dim.One}, 3-i)...) {
@@ -90,39 +140,54 @@ func multiHeadAttention(n *Node) {
 		if i > 0 && x.Rank() == 4 { // from a cache, and so already with its bias
 			continue
 		}
-		if bias := n.Opt(3); bias != nil && x.Rank() == 3 {
+		if bias != nil && x.Rank() == 3 {
 			x, start = n.Add(x, n.Slice(n.Reshape(bias, bias.Len()), 0, start, x.Shape[2])), start.Add(x.Shape[2])
 		}
 		qkv[i] = ops.SplitHeads(n, x, heads)
 	}
-	k, v := ops.Appended(n, n.Opt(6), qkv[1]), ops.Appended(n, n.Opt(7), qkv[2])
-	y, scores := attendMasked(n, qkv[0], k, v, n.Opt(4), n.Opt(5), k.Shape[2].Sub(qkv[1].Shape[2]))
-	n.Return(y, k, v, scores)
+	return qkv
 }
 
-// attendMasked returns the merged heads, and the scores that the softmax took. first is the position
-// of the first query among the keys.
-func attendMasked(n *Node, q, k, v, mask, bias *Value, first dim.Expr) (y, scores *Value) {
-	y = ops.Attend(n, q, k, v, n.Float("scale", 0), func(s *Value) *Value {
-		if bias != nil {
-			s = n.Add(s, n.Broadcast(n.Cast(bias, s.Elem), s.Shape...))
+// attendMasked returns the merged heads, the present keys and values and, if asked, the scores that
+// the softmax took.
+func attendMasked(n *Node, qkv []*Value, h history, mask, bias *Value, withScores bool) []*Value {
+	k, presentKeys := h.extend(n, h.keys, qkv[1])
+	v, presentValues := h.extend(n, h.values, qkv[2])
+	first := k.Shape[2].Sub(qkv[1].Shape[2]) // the position of the first query among the keys
+	padding, causal := n.Float("mask_filter_value", -10000), n.Flag("unidirectional", false)
+	var scores *Value
+	y := ops.Attend(n, qkv[0], k, v, n.Float("scale", 0), func(s *Value) *Value {
+		// Penalties are finite, so a query that sees no key takes those that are penalised least.
+		var penalty *Value
+		if mask != nil {
+			penalty = n.Where(unpadded(n, mask, s.Shape, first), n.Of(s.Elem, 0), padding)
 		}
-		if mask != nil { // a finite penalty, so a query that sees no key takes them all
-			penalty := n.Where(unpadded(n, mask, s.Shape), n.Of(s.Elem, 0), n.Float("mask_filter_value", -10000))
+		isLone := dim.One.Sub(dim.NonZero(s.Shape[2].Plus(-1))) // such a query sees every key, even with no past
+		reach := first.Add(isLone.Mul(s.Shape[3]))
+		// Later keys can be among those only if a bias or the mask hides all the earlier ones for good.
+		if causal && (bias != nil || withScores || padding <= -math.MaxFloat32) {
+			isPast := n.LessEqual(n.Index(s.Shape, 3), n.Add(n.Index(s.Shape, 2), reach))
+			penalty, causal = n.Where(isPast, cmp.Or(penalty, n.Of(s.Elem, 0)), -math.MaxFloat32), false
+		}
+		if bias != nil {
+			penalty = n.Biased(n.Broadcast(n.Cast(bias, s.Elem), s.Shape...), penalty)
+		}
+		if penalty != nil {
 			s = n.Add(s, n.Broadcast(penalty, s.Shape...))
 		}
-		if n.Flag("unidirectional", false) { // a lone query sees every key, even with no past
-			isLone := dim.One.Sub(dim.NonZero(s.Shape[2].Plus(-1)))
-			s = ops.Windowed(n, s, first.Add(isLone.Mul(s.Shape[3])), -1, 0)
+		if causal {
+			s = ops.Windowed(n, s, reach, -1, 0)
 		}
-		scores = n.Cast(s, q.Elem)
+		if withScores {
+			scores = n.Cast(s, qkv[0].Elem)
+		}
 		return n.Softmax(s, 3)
 	})
-	return ops.MergeHeads(n, y), scores
+	return []*Value{ops.MergeHeads(n, y), presentKeys, presentValues, scores}
 }
 
 // unpadded tells which keys a mask lets each query see, in a shape that broadcasts to that of the scores.
-func unpadded(n *Node, mask *Value, scores []dim.Expr) *Value {
+func unpadded(n *Node, mask *Value, scores []dim.Expr, first dim.Expr) *Value {
 	switch mask.Rank() {
 	case 1:
 		// It holds where each sequence ends. Twice as many numbers also tell where each starts, and
@@ -138,21 +203,9 @@ func unpadded(n *Node, mask *Value, scores []dim.Expr) *Value {
 		return n.Less(0, n.Unsqueeze(mask, 1, 2))
 	case 3:
 		return n.Less(0, n.Unsqueeze(mask, 1))
+	case 4: // it covers every pair of positions up to the longest sequence
+		return n.Less(0, n.Slice(n.Slice(mask, 2, first, scores[2]), 3, dim.Expr{}, scores[3]))
 	}
-	graph.Failf("its mask is %v, but must have rank 1, 2 or 3", mask.Dense())
+	graph.Failf("its mask is %v, but must have a rank from 1 to 4", mask.Dense())
 	return nil
-}
-
-func rotaryEmbedding(n *Node) {
-	refuse(n, "is_packed_batching")
-	x, positions := n.In(0), n.In(1)
-	if positions.Rank() < 2 { // that of the first token
-		positions = n.Unsqueeze(n.Add(n.Iota(x.Shape[importer.Axis(-2, x.Rank())]), n.Reshape(positions)), 0)
-	}
-	cos, sin := ops.RowsAt(n, n.In(2), positions), ops.RowsAt(n, n.In(3), positions)
-	width, heads := dim.Const(n.Int("rotary_embedding_dim", 0)), x.Shape[x.Rank()-1].Div(dim.Max(n.In(2).Shape[1].Times(2), dim.One))
-	if n.Int("num_heads", 0) != 0 {
-		heads = ops.Heads(n, "num_heads")
-	}
-	n.Return(ops.Rotate(n, x, cos, sin, heads, width, n.Flag("interleaved", false)))
 }

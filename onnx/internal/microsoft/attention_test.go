@@ -35,12 +35,9 @@ func TestMaskOfLengths(t *testing.T) {
 
 func TestUnsupportedFormsAreRefused(t *testing.T) {
 	for node, message := range map[string]string{
-		`Attention<num_heads=1, do_rotary=1>(x, x)`:                       `"do_rotary" is not supported`,
-		`GroupQueryAttention<sliding_window_cache=1>(x)`:                  `"sliding_window_cache" is not supported`,
-		`CausalConvWithState<channels_last=1>(x, x)`:                      `"channels_last" is not supported`,
-		`MultiHeadAttention<num_heads=1>(x, x, x, "", "", "", "", "", x)`: `past_sequence_length and cache_indirection are not supported`,
-		`FusedMatMulActivation<activation="Loop">(x, x)`:                  `"activation" is "Loop"`,
-		`FusedConv<activation="Clip", activation_params=[1.0]>(x, x)`:     `Clip needs 2 activation_params`,
+		`CausalConvWithState<channels_last=1>(x, x)`:                  `"channels_last" is not supported`,
+		`FusedMatMulActivation<activation="Loop">(x, x)`:              `"activation" is "Loop"`,
+		`FusedConv<activation="Clip", activation_params=[1.0]>(x, x)`: `Clip needs 2 activation_params`,
 	} {
 		optest.Check(t, `g(float[1,1,1] x) => (y) { y = com.microsoft.`+node+` }`, `float[1,1,1] {1}`, `error: `+message)
 	}

@@ -1,6 +1,8 @@
 package microsoft
 
 import (
+	"math"
+
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/onnx/internal/importer"
@@ -33,10 +35,6 @@ const (
 // groupQueryAttention differs from the other attentions in that each sequence of the batch has a
 // length of its own, and its new keys follow its own last one in the cache.
 func groupQueryAttention(n *Node) {
-	refuse(n, "sliding_window_cache")
-	if n.Opt(gqaKeyScale) != nil || n.Opt(gqaValueScale) != nil {
-		graph.Failf("a quantised cache is not supported")
-	}
 	q, k, v := groupedHeads(n)
 	batch, total := q.Shape[0], n.Size(n.OneSize(n.In(gqaTotalLength)))
 	perBatch := func(input int, what string) *Value {
@@ -58,15 +56,32 @@ func groupQueryAttention(n *Node) {
 		q, k = rotate(q), rotate(k)
 	}
 	kept := n.Sub(lengths, n.Min(added, k.Shape[2])) // a layer that shares another's cache adds no keys
-	k, v = cached(n, n.Opt(gqaPastKey), k, kept, total), cached(n, n.Opt(gqaPastValue), v, kept, total)
+	rows, bias := total, n.Opt(gqaBias)
+	if bias != nil {
+		bias = n.Slice(bias, importer.Axis(3, bias.Rank()), dim.Expr{}, total)
+	}
+	present := func(cache *Value) *Value { return cache }
+	if n.Flag("sliding_window_cache", false) { // from here on, positions count from the first row of the past
+		window := slidingWindowOf(n, kept, lengths)
+		rows, present = window.capacity.Add(k.Shape[2]), window.present
+		first, lengths, kept = n.Sub(first, window.start), n.Sub(lengths, window.start), n.Sub(kept, window.start)
+		if bias != nil {
+			bias = window.columns(bias, rows)
+		}
+	}
+	keyCode, valueCode := cacheCodeOf(n, "k_quant_type", gqaKeyScale, gqaPastKey, k), cacheCodeOf(n, "v_quant_type", gqaValueScale, gqaPastValue, v)
+	k, v = cached(n, n.Opt(gqaPastKey), keyCode.encode(k), kept, rows), cached(n, n.Opt(gqaPastValue), valueCode.encode(v), kept, rows)
+	keys, values := keyCode.decode(n.Slice(k, 2, dim.Expr{}, rows)), valueCode.decode(n.Slice(v, 2, dim.Expr{}, rows))
 
 	stages := make([]*Value, 3) // in the order of qk_output
-	y := ops.Attend(n, q, n.Slice(k, 2, dim.Expr{}, total), n.Slice(v, 2, dim.Expr{}, total), n.Float("scale", 0), func(s *Value) *Value {
+	y := ops.Attend(n, q, keys, values, n.Float("scale", 0), func(s *Value) *Value {
 		s = ops.SoftCapped(n, s)
-		if bias := n.Opt(gqaBias); bias != nil {
-			s = n.Add(s, n.Broadcast(n.Slice(n.Cast(bias, s.Elem), importer.Axis(3, bias.Rank()), dim.Expr{}, total), s.Shape...))
+		if bias != nil {
+			s = n.Add(s, n.Broadcast(n.Cast(bias, s.Elem), s.Shape...))
 		}
-		stages[1] = s
+		if stages[1] = s; bias != nil { // exporters write the lowest float for "never"
+			s = n.Where(n.Equal(s, -math.MaxFloat32), math.Inf(-1), s)
+		}
 		if n.Flag("causal", true) {
 			s = ops.Windowed(n, s, first, max(n.Int("local_window_size", -1), 0)-1, 0)
 		}
@@ -84,7 +99,7 @@ func groupQueryAttention(n *Node) {
 	if mode := n.Int("qk_output", 0); mode == 1 || mode == 2 {
 		stage = n.Cast(stages[mode], q.Elem)
 	}
-	n.Return(ops.MergeHeads(n, y), k, v, stage)
+	n.Return(ops.MergeHeads(n, y), present(k), present(v), stage)
 }
 
 // groupedHeads returns the queries, keys and values as [batch, heads, positions, size].

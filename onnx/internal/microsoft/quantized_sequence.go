@@ -2,6 +2,7 @@ package microsoft
 
 import (
 	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/support/dtype"
 	"github.com/smelt/smelt/onnx/internal/importer"
 	"github.com/smelt/smelt/onnx/internal/ops"
@@ -33,6 +34,9 @@ func dynamicQuantizeLSTM(n *Node) {
 }
 
 func qAttention(n *Node) {
+	if n.Flag("past_present_share_buffer", false) && n.Opt(8) != nil {
+		graph.Failf("it has past_present_share_buffer, but no input that tells how much of the buffer is filled")
+	}
 	qx, qw := ops.Quantization{Scale: n.In(3), Zero: n.Opt(6)}, ops.Quantization{Scale: n.In(4), Zero: n.Opt(7)}
-	selfAttention(n, n.Add(realProduct(n, n.In(0), qx, n.In(1), qw), n.In(2)), n.Opt(5), n.Opt(8), nil)
+	selfAttention(n, n.Add(realProduct(n, n.In(0), qx, n.In(1), qw), n.In(2)), n.Opt(5), n.Opt(8), nil, nil)
 }
