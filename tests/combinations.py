@@ -187,6 +187,48 @@ def upsample(dice: Dice) -> Drawn:
     ), Single.on_runtime
 
 
+def resize_ties(dice: Dice) -> Drawn:
+    """Sizes at which some places lie halfway, or all but for rounding, under a batch that is left open."""
+    mode = dice.choice(["nearest", "nearest", "linear"])
+    transformations = ["half_pixel", "half_pixel_symmetric", "asymmetric", "tf_half_pixel_for_nn"]
+    given = {
+        "mode": mode,
+        "coordinate_transformation_mode": dice.choice(transformations),
+        "nearest_mode": dice.choice(["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]),
+    }
+    space = [2 * size for size in dice.ints(2, 1, 14)]
+    sizes = np.array([2, 1, dice.choice([space[0], dice.randint(1, 40)]), dice.randint(1, 40)], np.int64)
+    operands = [dice.tensor(2, 1, *space), None, None, sizes]
+    return Single("Resize", operands, given, opset=19, dynamic=dice.dynamic(4)), Single.on_runtime
+
+
+def small_pool(dice: Dice) -> Drawn:
+    """The window may be larger than the input."""
+    op, rank = dice.choice(["MaxPool", "AveragePool", "AveragePool", "LpPool"]), dice.randint(1, 2)
+    taps, strides = dice.ints(rank, 2, 5), dice.ints(rank, 2, 4)
+    pads = [dice.randrange(2) for _ in taps * 2] if dice.flip() else None
+    given: dict[str, Any] = {"kernel_shape": taps, "strides": strides, "pads": pads}
+    opset = 22 if op == "LpPool" else dice.choice([12, 22])
+    given |= {"ceil_mode": int(dice.random() < 0.3), "count_include_pad": int(dice.flip()) if op[0] == "A" else None}
+    x = dice.tensor(1, 3, *(dice.randint(max(k - s + 1, 1), k + 1) for k, s in zip(taps, strides, strict=True)))
+    return Single(op, [x], given, opset, dynamic=dice.dynamic(2 + rank)), Single.on_runtime
+
+
+def infinite_conv_transpose(dice: Dice) -> Drawn:
+    """An infinity reaches only the outputs that its taps do."""
+    case, oracle = conv_transpose(dice)
+    x = case.feed()[0]
+    x.flat[dice.randrange(x.size)] = np.inf
+    return case, oracle
+
+
+def float_range(dice: Dice) -> Drawn:
+    """The limit is a whole number of steps away, but for rounding."""
+    start, step = dice.randint(-12, 12), dice.choice([-3, -1, 1, 2, 3])
+    operands = [np.array(tenths / 10, np.float32) for tenths in (start, start + step * dice.randint(1, 9), step)]
+    return Single("Range", operands, {}, fed=dice.choice([(0,), (0, 1, 2)])), Single.on_runtime
+
+
 def pad(dice: Dice) -> Drawn:
     rank, mode = dice.randint(1, 4), dice.choice(["constant", "reflect", "edge", "wrap"])
     x = (dice.tensor(*dice.ints(rank, 4, 7)) * 100).astype(dice.choice([np.float32, np.float64, np.int8, np.int64]))
@@ -339,6 +381,10 @@ GENERATORS: dict[Callable[[Dice], Drawn], int] = {
     pool: 8,
     resize: 10,
     upsample: 1,
+    resize_ties: 2,
+    small_pool: 2,
+    infinite_conv_transpose: 2,
+    float_range: 1,
     pad: 4,
     recurrent: 6,
     grid_sample: 2,

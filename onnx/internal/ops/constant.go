@@ -67,7 +67,8 @@ func arange(n *Node) {
 		n.Require(dim.One.Sub(dim.NonZero(n.OneSize(step))), "its delta is 0")
 		count = n.OneSize(from).Sub(n.OneSize(to)).Div(n.OneSize(step)).Neg()
 	} else {
-		steps := n.Div(n.Cast(n.Sub(limit, start), dtype.Float64), n.Cast(delta, dtype.Float64))
+		// All in float64, as in NumPy and ONNX Runtime: a rounded distance can reach one step further.
+		steps := n.Div(n.Sub(n.Cast(limit, dtype.Float64), n.Cast(start, dtype.Float64)), n.Cast(delta, dtype.Float64))
 		count = n.OneSize(n.Cast(n.Apply("ceil", steps), dtype.Int64))
 	}
 	y := n.Cast(n.Iota(n.Size(dim.Max(count, dim.Expr{}))), start.Elem)

@@ -25,21 +25,29 @@ func globalPool(f axial) importer.Build {
 	return importer.Widened(func(n *Node) { n.Return(f(n, n.In(0), spatialAxes(n.In(0))...)) })
 }
 
-// pooling returns the sliding as the attributes give it, and as it is with ceil_mode, which adds a
-// last window that may overhang the padding as long as it does not start in it.
+// pooling returns the sliding as the attributes give it, and as it is where a last window overhangs
+// the padding. ceil_mode adds such a window as long as it does not start in the padding.
 func pooling(n *Node, x *Value) (given, actual sliding) {
 	space := graph.Permute(x.Shape, spatialAxes(x))
 	given = slidingOver(n, space, dim.Consts(n.Ints("kernel_shape")...))
 	actual, actual.After = given, slices.Clone(given.After)
-	if !n.Flag("ceil_mode", false) {
-		return given, given
-	}
 	for i, size := range space {
 		stride, filled := dim.Const(given.Strides[i]), size.Add(given.Before[i])
-		positions := filled.Add(given.After[i]).Sub(given.Span(i)).CeilDiv(stride).Plus(1)
-		if !stride.Add(given.After[i]).AtMost(given.Span(i)) {
-			positions = dim.Max(dim.Min(positions, filled.CeilDiv(stride)), positions.Plus(-1))
+		slack := filled.Add(given.After[i]).Sub(given.Span(i))
+		positions := slack.CeilDiv(stride).Plus(1)
+		switch {
+		case n.Flag("ceil_mode", false):
+			if !stride.Add(given.After[i]).AtMost(given.Span(i)) {
+				positions = dim.Max(dim.Min(positions, filled.CeilDiv(stride)), positions.Plus(-1))
+			}
+		case stride == dim.One || slack.NonNegative() || slack.Sub(size).Plus(1).NonNegative() || isSamePadded(n):
+			continue // the window fits any input that is not empty
+		default:
+			// ONNX's shape inference and ONNX Runtime round the slack towards zero, so a window that is
+			// larger than the input by less than a stride still has one position.
+			positions = dim.Max(slack.Div(stride).Plus(1), dim.Min(positions, dim.One))
 		}
+		n.Require(negative(positions), "a window of {} does not fit in a padded dim of {}", given.Span(i), filled.Add(given.After[i]))
 		actual.After[i] = given.covering(i, n.Size(positions)).Sub(filled)
 	}
 	return given, actual
@@ -83,6 +91,9 @@ func averagePool(n *Node) {
 	for i, size := range x.Shape[2:] {
 		along := s.axis(i)
 		if n.Flag("count_include_pad", false) {
+			if n.Opset < 19 && !n.Flag("ceil_mode", false) { // ONNX Runtime then counts what overhangs, too
+				given = s
+			}
 			size = size.Add(given.Before[i]).Add(given.After[i])
 			along.Before, along.After = []dim.Expr{{}}, []dim.Expr{s.After[i].Sub(given.After[i])}
 		}

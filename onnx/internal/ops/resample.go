@@ -21,16 +21,20 @@ func resample(n *Node, x *Value, stretches []stretch, transformation string, nea
 
 	places := make([]*Value, x.Rank())
 	var inside []*Value
+	sameShape := keepsShape(n, stretches)
 	for _, s := range stretches {
-		if s.changesNothing(n) {
+		alone := s.isLeftAlone(n)
+		if known, ok := n.Known(alone); ok && known.Data[0] != 0 && s.to == s.from {
 			continue
 		}
+		alone = n.Or(alone, sameShape)
 		n.Require(dim.Positive(s.to).Mul(graph.Exceeds(dim.One, s.from)), "it cannot resize axis {} from 0 to {}", dim.Const(s.axis), s.to)
-		at := coordinates[transformation](n, s, n.Along(n.Cast(n.Iota(s.to), s.scale.Elem), s.axis, x.Rank()))
+		index := n.Along(n.Cast(n.Iota(s.to), s.scale.Elem), s.axis, x.Rank())
+		at := n.Where(alone, index, coordinates[transformation](n, s, index))
 		if mode == "nearest" {
 			places[s.axis] = clamped(n, nearest(s, at), s.from)
 		} else {
-			x = s.interpolate(n, n.Cast(x, at.Elem), at, f)
+			x = s.interpolate(n, n.Cast(x, at.Elem), at, alone, f)
 		}
 		if s.start != nil {
 			inside = append(inside, within(n, at, s.from))
@@ -49,16 +53,31 @@ func resample(n *Node, x *Value, stretches []stretch, transformation string, nea
 	return n.Cast(x, elem)
 }
 
-func (s stretch) changesNothing(n *Node) bool {
-	is := func(v *Value, want float64) bool {
-		got, known := scalar(n, v)
-		return known && got == want
+// isLeftAlone tells whether the axis is neither scaled nor cropped. No transformation then moves its
+// places, though only a run may tell: sizes often name a batch that the input leaves open.
+func (s stretch) isLeftAlone(n *Node) *Value {
+	alone := n.Equal(s.scale, 1)
+	if s.start == nil {
+		return alone
 	}
-	return is(s.scale, 1) && s.to == s.from && (s.start == nil || is(s.start, 0) && is(s.end, 1))
+	return n.And(alone, n.And(n.Equal(s.start, 0), n.Equal(s.end, 1)))
+}
+
+// keepsShape tells whether scales are too near to 1 to change any size. PyTorch and ONNX Runtime
+// then give the input as it is.
+func keepsShape(n *Node, stretches []stretch) *Value {
+	same := n.Of(dtype.Bool, true)
+	for _, s := range stretches {
+		if scale, known := scalar(n, s.scale); s.start != nil || known && (scale < 1 || scale >= 2) {
+			return n.Of(dtype.Bool, false)
+		}
+		same = n.And(same, n.Equal(s.to, s.from))
+	}
+	return same
 }
 
 // interpolate resizes one axis of x.
-func (s stretch) interpolate(n *Node, x, at *Value, f filter) *Value {
+func (s stretch) interpolate(n *Node, x, at, alone *Value, f filter) *Value {
 	antialias, exclude := n.Flag("antialias", false), n.Flag("exclude_outside", false)
 	reach, squeeze := dim.Const(f.radius), n.Of(at.Elem, 1)
 	if antialias { // the filter widens as the axis shrinks
@@ -73,5 +92,7 @@ func (s stretch) interpolate(n *Node, x, at *Value, f filter) *Value {
 	if antialias || exclude {
 		weights = n.Over(weights, n.Sum(weights, 0))
 	}
+	// Left alone, all taps share the element itself. A weight of 0 would let a neighbour's NaN in.
+	near, weights = n.Where(alone, at, near), n.Where(alone, 0.5/float64(f.radius), weights)
 	return blend(n, graph.Sum, x, taps{axis: s.axis, indices: clamped(n, near, s.from), weights: weights})
 }

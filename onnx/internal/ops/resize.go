@@ -39,7 +39,9 @@ var coordinates = map[string]func(n *Node, s stretch, i *Value) *Value{
 	},
 	"half_pixel_symmetric": func(n *Node, s stretch, i *Value) *Value {
 		from := n.Of(i.Elem, s.from)
-		return n.Add(halfPixel(n, s, i), n.Mul(n.Div(from, 2), n.Sub(1, n.Div(s.to, n.Mul(s.scale, from)))))
+		offset := n.Mul(n.Div(from, 2), n.Sub(1, n.Div(s.to, n.Mul(s.scale, from))))
+		wide := func(v *Value) *Value { return n.Cast(v, dtype.Float64) }
+		return n.Cast(n.Sub(n.Add(wide(offset), n.Div(n.Add(wide(i), 0.5), wide(s.scale))), 0.5), i.Elem)
 	},
 	"align_corners": func(n *Node, s stretch, i *Value) *Value {
 		return n.Div(n.Mul(i, s.from.Plus(-1)), dim.Max(s.to.Plus(-1), dim.One))
@@ -52,6 +54,10 @@ var coordinates = map[string]func(n *Node, s stretch, i *Value) *Value{
 }
 
 const cropping = "tf_crop_and_resize"
+
+// tie is how near to halfway a place counts as halfway, since a rounded scale moves it a little.
+// The figure is ONNX Runtime's.
+const tie = 1e-6
 
 func halfPixel(n *Node, s stretch, i *Value) *Value { return n.Sub(n.Div(n.Add(i, 0.5), s.scale), 0.5) }
 
@@ -88,11 +94,13 @@ func resize(n *Node) {
 		}
 	}
 	n.Return(resample(n, x, stretches, mode, func(_ stretch, at *Value) *Value {
+		below := n.Floor(at)
+		pastHalf := n.Sub(n.Sub(at, below), 0.5)
 		switch rounding := n.Choice("nearest_mode", "round_prefer_floor", "round_prefer_ceil", "floor", "ceil"); rounding {
 		case "round_prefer_floor":
-			return n.Apply("ceil", n.Sub(at, 0.5))
+			return n.Add(below, n.Cast(n.Less(tie, pastHalf), at.Elem))
 		case "round_prefer_ceil":
-			return n.Floor(n.Add(at, 0.5))
+			return n.Add(below, n.Cast(n.LessEqual(-tie, pastHalf), at.Elem))
 		default:
 			return n.Apply(rounding, at)
 		}

@@ -45,3 +45,21 @@ func TestResizeErrors(t *testing.T) {
 	}
 	optest.Check(t, `g(float x) => (y) <int64[1] size = {2}> { y = Resize(x, "", "", size) }`, `float {1}`, `error: 1 sizes for 0 axes`)
 }
+
+func TestNearestBreaksTiesThatRoundingHides(t *testing.T) {
+	// Place 9 of 19 lies at 6.5 of 14, but float32 makes that 6.5000005.
+	optest.Check(t, `g(int64 n, int64[1] size) => (down, up) <int64 zero = {0}, int64 one = {1}, int64 at = {9}> { x = Range(zero, n, one)
+		a = Resize(x, "", "", size)  b = Resize<nearest_mode="round_prefer_ceil">(x, "", "", size)  down = Gather(a, at)  up = Gather(b, at) }`,
+		`int64 {14}, int64[1] {19}`, `int64 {6}, int64 {7}`)
+}
+
+func TestResizeLeavesAxesAlone(t *testing.T) {
+	for _, mode := range []string{"nearest", "linear", "cubic"} {
+		optest.Check(t, `g(float[B,1] x) => (y) <int64[2] size = {3, 1}> {
+			y = Resize<mode="`+mode+`", coordinate_transformation_mode="tf_half_pixel_for_nn", nearest_mode="ceil">(x, "", "", size) }`,
+			`float[3,1] {1, nan, inf}`, `float[3,1] {1, nan, inf}`)
+	}
+	optest.Check(t, `g(float[N] x) => (y) <float[1] s = {1.25}> { y = Resize<mode="linear", coordinate_transformation_mode="asymmetric">(x, "", s) }`,
+		`float[3] {0, 5, 10}`, `float[3] {0, 5, 10}`,
+		`float[4] {0, 5, 10, 15}`, `float[5] {0, 4, 8, 12, 15}`)
+}

@@ -2,6 +2,7 @@ package ops
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
@@ -44,6 +45,8 @@ func slidingOver(n *Node, space, taps []dim.Expr) sliding {
 	}
 	return s
 }
+
+func isSamePadded(n *Node) bool { return strings.HasPrefix(n.Text("auto_pad", ""), "SAME") }
 
 // Span is how far the window reaches along spatial axis i.
 func (s sliding) Span(i int) dim.Expr { return s.Taps[i].Plus(-1).Times(s.Dilations[i]).Plus(1) }

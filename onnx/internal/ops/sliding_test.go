@@ -30,3 +30,12 @@ func TestCeilMode(t *testing.T) {
 	optest.Check(t, `g(float[1,1,N] x) => (y) { y = MaxPool<kernel_shape=[1], strides=[2], ceil_mode=1>(x) }`,
 		`float[1,1,2] {1, 2}`, `float[1,1,1] {1}`)
 }
+
+func TestPoolWindowLargerThanItsInput(t *testing.T) {
+	const window = `kernel_shape=[4], strides=[2]`
+	optest.Check(t, `g(float[1,1,N] x) => (mean, top) { mean = AveragePool<`+window+`>(x)  top = MaxPool<`+window+`>(x) }`,
+		`float[1,1,5] {1, 2, 3, 6, 9}`, `float[1,1,1] {3}, float[1,1,1] {6}`,
+		`float[1,1,3] {-1, -2, -3}`, `float[1,1,1] {-2}, float[1,1,1] {-1}`,
+		`float[1,1,2] {1, 2}`, `float[1,1,0] {}, float[1,1,0] {}`,
+		`float[1,1,0] {}`, `error: a window of 4 does not fit in a padded dim of 0`)
+}
