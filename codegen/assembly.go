@@ -32,7 +32,7 @@ var (
 // arguments, and needs funcdata.h and textflag.h. Go's assembler lacks or changes some of the
 // instructions, so they are given as bytes.
 //
-// It works on any machine, and fails for a kernel that would run in plain Go.
+// It works on any machine, and gives an errors.ErrUnsupported for a kernel that would run in plain Go.
 func Assembly(target Target, dot bool, name string, k *kernel.Kernel) (string, error) {
 	t, ok := vectorTargets[target]
 	if !ok {

@@ -5,6 +5,8 @@
 package codegen
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"runtime"
 	"slices"
@@ -18,78 +20,138 @@ import (
 	"github.com/smelt/smelt/internal/ir/kernel"
 )
 
-// Module is a list of kernels, ready to run.
+// Module is a list of kernels, and the code of those that have been generated. It is safe for many goroutines.
 type Module struct {
-	funcs     []kernel.Func
-	fallbacks []string
-	code      *execmem.Region
+	isa     *mach.ISA // nil for plain Go
+	kernels []*kernel.Kernel
+	ready   []atomic.Pointer[code]
+
+	generating sync.Mutex
+	regions    []*execmem.Region
+}
+
+type code struct {
+	run      kernel.Func
+	fallback string
 }
 
 // Compile makes kernels runnable on a target that this machine has.
 func Compile(target Target, kernels []*kernel.Kernel) (*Module, error) {
-	target, err := Resolve(string(target))
+	m, err := Prepare(target, kernels)
 	if err != nil {
 		return nil, err
 	}
-	m := &Module{funcs: make([]kernel.Func, len(kernels)), fallbacks: make([]string, len(kernels))}
-	if target != Portable {
-		m.generate(vectorTargets[target].here(), kernels)
+	all := make([]int, len(kernels))
+	for i := range all {
+		all[i] = i
 	}
-	for i, k := range kernels {
-		if m.funcs[i] != nil {
-			continue
-		}
-		if m.funcs[i], err = portable.Compile(k); err != nil {
-			m.Close()
-			return nil, fmt.Errorf("kernel %d: %w", i, err)
-		}
+	if err := m.Generate(all...); err != nil {
+		return nil, errors.Join(err, m.Close())
 	}
 	return m, nil
 }
 
-// generate gives each kernel either machine code or the reason why it has none.
-func (m *Module) generate(isa *mach.ISA, kernels []*kernel.Kernel) {
-	programs := make([][]byte, len(kernels))
+// Prepare is Compile, but leaves each kernel without code until Generate asks for it.
+func Prepare(target Target, kernels []*kernel.Kernel) (*Module, error) {
+	target, err := Resolve(string(target))
+	if err != nil {
+		return nil, err
+	}
+	if target == Portable {
+		return newModule(nil, kernels), nil
+	}
+	return newModule(vectorTargets[target].here(), kernels), nil
+}
+
+func newModule(isa *mach.ISA, kernels []*kernel.Kernel) *Module {
+	return &Module{isa: isa, kernels: kernels, ready: make([]atomic.Pointer[code], len(kernels))}
+}
+
+// Generate makes the code of the kernels with these numbers, unless they have it.
+func (m *Module) Generate(numbers ...int) (err error) {
+	m.generating.Lock()
+	defer m.generating.Unlock()
+	numbers = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(numbers))), func(i int) bool { return m.Func(i) != nil })
+	codes := make([]code, len(numbers))
+	if m.isa != nil {
+		if err := m.machineCode(numbers, codes); err != nil {
+			return err
+		}
+	}
+	for at, i := range numbers {
+		if codes[at].run == nil {
+			if codes[at].run, err = portable.Compile(m.kernels[i]); err != nil {
+				return fmt.Errorf("kernel %d: %w", i, err)
+			}
+		}
+		m.ready[i].Store(&codes[at])
+	}
+	return nil
+}
+
+// machineCode gives each kernel either machine code or the reason why it has none. Only a refusal
+// by the generator or by the system is such a reason: any other failure is an error.
+func (m *Module) machineCode(numbers []int, codes []code) error {
+	programs, errs := make([][]byte, len(numbers)), make([]error, len(numbers))
 	var taken atomic.Int64
 	work := func() {
-		for i := taken.Add(1) - 1; i < int64(len(kernels)); i = taken.Add(1) - 1 {
-			if p, err := vector.Compile(isa, kernels[i], false); err != nil {
-				m.fallbacks[i] = err.Error()
-			} else {
-				programs[i] = p.Code
+		for at := taken.Add(1) - 1; at < int64(len(numbers)); at = taken.Add(1) - 1 {
+			p, err := vector.Compile(m.isa, m.kernels[numbers[at]], false)
+			switch {
+			case errors.Is(err, errors.ErrUnsupported):
+				codes[at].fallback = err.Error()
+			case err != nil:
+				errs[at] = fmt.Errorf("kernel %d: %w", numbers[at], err)
+			default:
+				programs[at] = p.Code
 			}
 		}
 	}
 	var others sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), len(kernels)) - 1 {
+	for range min(runtime.GOMAXPROCS(0), len(numbers)) - 1 {
 		others.Go(work)
 	}
 	work()
 	others.Wait()
-	if !slices.Contains(m.fallbacks, "") {
-		return
+	if err := cmp.Or(errs...); err != nil || !slices.ContainsFunc(programs, func(p []byte) bool { return p != nil }) {
+		return err
 	}
-	var err error
-	m.code, err = execmem.Load(programs)
-	for i, code := range programs {
-		if code != nil && err != nil {
-			m.fallbacks[i] = err.Error()
-		} else if code != nil {
-			m.funcs[i] = m.code.Func(i)
+	region, refused := execmem.Load(programs)
+	if refused == nil {
+		m.regions = append(m.regions, region)
+	}
+	for at, p := range programs {
+		if p != nil && refused != nil {
+			codes[at].fallback = refused.Error()
+		} else if p != nil {
+			codes[at].run = region.Func(at)
 		}
 	}
+	return nil
 }
 
-// Func returns the ith kernel.
-func (m *Module) Func(i int) kernel.Func { return m.funcs[i] }
+// Func returns the ith kernel, or nil if it has not been generated.
+func (m *Module) Func(i int) kernel.Func {
+	if c := m.ready[i].Load(); c != nil {
+		return c.run
+	}
+	return nil
+}
 
 // Fallback says why the ith kernel runs in plain Go although the target is another, or is "".
-func (m *Module) Fallback(i int) string { return m.fallbacks[i] }
+func (m *Module) Fallback(i int) string {
+	if c := m.ready[i].Load(); c != nil {
+		return c.fallback
+	}
+	return ""
+}
 
 // Close frees the machine code. No kernel may be running, or be called afterwards.
-func (m *Module) Close() error {
-	if m.code == nil {
-		return nil
+func (m *Module) Close() (err error) {
+	m.generating.Lock()
+	defer m.generating.Unlock()
+	for _, region := range m.regions {
+		err = errors.Join(err, region.Close())
 	}
-	return m.code.Close()
+	return err
 }

@@ -1,10 +1,10 @@
 package codegen
 
 import (
+	"errors"
 	"flag"
 	"maps"
 	"os"
-	"regexp"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -18,6 +18,7 @@ import (
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/kernel"
 	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/support/fault"
 	"github.com/smelt/smelt/internal/testing/kerneltest"
 )
 
@@ -26,28 +27,33 @@ var randomKernels = flag.Int("kernels", 40, "how many random kernels to try")
 // eachTarget runs a subtest for each vector target that this machine has.
 func eachTarget(t *testing.T, test func(*testing.T, vectorTarget)) {
 	for _, target := range slices.Sorted(maps.Keys(vectorTargets)) {
-		if v := vectorTargets[target]; v.runs() {
-			t.Run(string(target), func(t *testing.T) { test(t, v) })
-		}
+		t.Run(string(target), func(t *testing.T) {
+			if !vectorTargets[target].runs() {
+				t.Skip("this CPU lacks the instructions; scripts/test-targets emulates them")
+			}
+			test(t, vectorTargets[target])
+		})
 	}
 }
 
 // generated returns machine code for k, or nil and the reason.
 func generated(t *testing.T, isa *mach.ISA, k *kernel.Kernel) (kernel.Func, string) {
-	m := &Module{funcs: make([]kernel.Func, 1), fallbacks: make([]string, 1)}
-	m.generate(isa, []*kernel.Kernel{k})
+	m := newModule(isa, []*kernel.Kernel{k})
+	if err := m.Generate(0); err != nil {
+		t.Fatal(err)
+	}
 	t.Cleanup(func() { m.Close() })
-	return m.Func(0), m.Fallback(0)
+	if m.Fallback(0) != "" {
+		return nil, m.Fallback(0)
+	}
+	return m.Func(0), ""
 }
-
-// rare matches the reasons for which a kernel may be left to plain Go.
-var rare = regexp.MustCompile(`complex|float[84]|(div|rem) of uint64|rem of float|pow of u?int|(exp|expm1|log|log1p|tanh|erf|sin|cos|atan2|pow) of float64`)
 
 func TestCases(t *testing.T) {
 	eachTarget(t, func(t *testing.T, target vectorTarget) {
 		kerneltest.Run(t, func(k *kernel.Kernel) (kernel.Func, error) {
 			f, reason := generated(t, target.here(), k)
-			if f == nil && !rare.MatchString(reason) {
+			if f == nil && !kerneltest.NoVectorForm.MatchString(reason) {
 				t.Errorf("a kernel is declined: %s", reason)
 			}
 			return f, nil
@@ -125,6 +131,28 @@ func TestFallback(t *testing.T) {
 	}
 	if target, _ := Resolve("auto"); target != Portable && (!strings.Contains(m.Fallback(0), "complex128") || m.Fallback(1) != "") {
 		t.Errorf("the reasons are %q and %q", m.Fallback(0), m.Fallback(1))
+	}
+}
+
+func TestACrashOfTheGeneratorIsAnErrorAndNoFallback(t *testing.T) {
+	eachTarget(t, func(t *testing.T, target vectorTarget) {
+		broken := *target.here()
+		broken.Width = 0
+		err := newModule(&broken, []*kernel.Kernel{copying(dtype.Int16)}).Generate(0)
+		if !errors.Is(err, fault.ErrInternal) {
+			t.Errorf("got %v", err)
+		}
+	})
+}
+
+func TestKernelsAreGeneratedWhenAskedFor(t *testing.T) {
+	m, err := Prepare(Auto, []*kernel.Kernel{copying(dtype.Int16), copying(dtype.Int32)})
+	if err == nil {
+		defer m.Close()
+		err = m.Generate(1)
+	}
+	if err != nil || m.Func(0) != nil || m.Func(1) == nil {
+		t.Errorf("the wrong kernels have code, or %v", err)
 	}
 }
 

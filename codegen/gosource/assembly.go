@@ -1,6 +1,7 @@
 package gosource
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -50,6 +51,8 @@ func (e *emitter) assemblyFiles() {
 					fmt.Fprintf(&assembly, "\n// func %s(c *call)\n%s", name, text)
 					fmt.Fprintf(&declarations, "\n//go:noescape\nfunc %s(c *call)\n", name)
 					fmt.Fprintf(&uses, "kernels[%d] = %s\n", i, name)
+				} else if !errors.Is(err, errors.ErrUnsupported) {
+					e.err = err
 				}
 			}
 			if assembly.Len() == 0 {

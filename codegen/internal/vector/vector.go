@@ -7,12 +7,14 @@
 package vector
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/smelt/smelt/codegen/internal/mach"
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/kernel"
 	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/support/fault"
 )
 
 // The layout of a kernel.Call on a 64-bit machine, which the host need not be.
@@ -68,16 +70,26 @@ func each(f func(a, b, c mach.Value) mach.Value, args ...vec) vec {
 	return out
 }
 
+// A refusal says what a kernel has that the vector targets have not. It is an errors.ErrUnsupported.
+type refusal string
+
+func (r refusal) Error() string   { return string(r) }
+func (refusal) Is(err error) bool { return err == errors.ErrUnsupported }
+
 func refuse(format string, args ...any) {
-	panic(fmt.Sprintf("there is no vector code for "+format, args...))
+	panic(refusal(fmt.Sprintf("there is no vector code for "+format, args...)))
 }
 
-// Compile returns the code of k, with its Lines if listed. An error says what k has that the
-// vector targets have not.
+// Compile returns the code of k, with its Lines if listed. An errors.ErrUnsupported means that k is
+// left to plain Go on purpose. Any other error is a mistake of ours, and must not be passed over.
 func Compile(isa *mach.ISA, k *kernel.Kernel, listed bool) (p *mach.Program, err error) {
 	defer func() {
-		if r := recover(); r != nil { // a malformed kernel too, of which plain Go will say more
-			err = fmt.Errorf("%v", r)
+		switch r := recover().(type) {
+		case nil:
+		case refusal:
+			err = r
+		default:
+			err = fault.Errorf(fault.ErrInternal, "the vector code generator failed: %v", r)
 		}
 	}()
 	s := newSelector(isa)
@@ -95,7 +107,7 @@ func Compile(isa *mach.ISA, k *kernel.Kernel, listed bool) (p *mach.Program, err
 		s.body(k.Body)
 	})
 	if p = s.Finish(listed); p.Frame > mach.MaxFrame || len(p.Code) > mach.MaxCode {
-		return nil, fmt.Errorf("its %d bytes of code and %d of frame are more than a vector kernel may have", len(p.Code), p.Frame)
+		return nil, refusal(fmt.Sprintf("its %d bytes of code and %d of frame are more than a vector kernel may have", len(p.Code), p.Frame))
 	}
 	return p, nil
 }
@@ -131,7 +143,7 @@ func (s *selector) body(body []kernel.Stmt) {
 		case *kernel.Contract:
 			s.contract(stmt)
 		default:
-			refuse("a %T", stmt)
+			panic(fmt.Sprintf("vector: a %T is no statement", stmt))
 		}
 	}
 }
