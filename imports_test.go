@@ -26,7 +26,7 @@ func goTool(t *testing.T, args ...string) string {
 func TestImportsPointOneWay(t *testing.T) {
 	allowed := map[string][]string{
 		"ir": nil, "onnx": nil, "passes": nil, "lower": nil, "codegen": nil,
-		"runtime": {"lower", "codegen"},
+		"runtime": {"passes", "lower", "codegen"},
 		".":       {"onnx", "passes", "runtime", "lower", "codegen", "ir"},
 	}
 	for stage, others := range allowed {

@@ -53,7 +53,11 @@ func touched(step plan.Step) []*plan.Buffer {
 	var operands []plan.Operand
 	switch step := step.(type) {
 	case *plan.Launch:
-		return step.Buffers
+		var buffers []*plan.Buffer
+		for _, l := range step.Forms() {
+			buffers = append(buffers, l.Buffers...)
+		}
+		return buffers
 	case *plan.Fill:
 		return []*plan.Buffer{step.To}
 	case *plan.Bind:

@@ -59,8 +59,10 @@ func (t *trace) follow(v *graph.Value, index []dim.Expr) {
 	case graph.Search:
 		t.follow(n.In[0], append(slices.Clone(index), t.fresh()))
 		operands = n.In[1:]
+	case graph.Const, graph.Dims, graph.MatMul, graph.Conv, graph.Winograd:
+		return // a scalar, or a sum that its schedule has left in scratch memory
 	default:
-		return
+		graph.Failf("a kernel cannot hold %s at this place", graph.Name(n.Op))
 	}
 	for _, operand := range operands {
 		t.follow(operand, index)
@@ -85,31 +87,31 @@ func (t *trace) followOutputs(index []dim.Expr) {
 	}
 }
 
-// A run is neighbouring axes that one loop can count through. It counts on the innermost of them,
-// past that axis's size, and leaves the others at 0.
-type run struct {
+// A loopDim is one loop over neighbouring axes that have been collapsed into one. Its variable is the
+// index on the innermost of them, and goes past that axis's size; the index on the others stays 0.
+type loopDim struct {
 	axis   int
 	extent dim.Expr
 }
 
-// A cut is a run, and how much of it one task takes. If that is 0, tile chooses.
+// A cut is a loopDim, and how much of it one task takes. If that is 0, tile chooses.
 type cut struct {
-	run
+	loopDim
 	piece int
 }
 
-func uncut(runs []run) []cut {
-	cuts := make([]cut, len(runs))
-	for i, r := range runs {
-		cuts[i].run = r
+func uncut(dims []loopDim) []cut {
+	cuts := make([]cut, len(dims))
+	for i, r := range dims {
+		cuts[i].loopDim = r
 	}
 	return cuts
 }
 
-// runs merges axes, listed from the outside in, as far as all of exprs allow. index holds the
-// variable that stands for each axis in them.
-func runs(axes []int, shape, index, exprs []dim.Expr) []run {
-	var merged []run
+// collapse merges neighbouring axes, listed from the outside in, where each of exprs steps evenly
+// from one to the next. index holds the variable that stands for each axis in exprs.
+func collapse(axes []int, shape, index, exprs []dim.Expr) []loopDim {
+	var merged []loopDim
 	for _, axis := range axes {
 		if shape[axis] == dim.One {
 			continue
@@ -120,40 +122,40 @@ func runs(axes []int, shape, index, exprs []dim.Expr) []run {
 			inner, _, innerLinear := e.Linear(index[axis])
 			return !outerLinear || !innerLinear || outer != inner.Mul(shape[axis])
 		}) {
-			merged[last] = run{axis, merged[last].extent.Mul(shape[axis])}
+			merged[last] = loopDim{axis, merged[last].extent.Mul(shape[axis])}
 		} else {
-			merged = append(merged, run{axis, shape[axis]})
+			merged = append(merged, loopDim{axis, shape[axis]})
 		}
 	}
 	return merged
 }
 
-func extents(runs []run) []dim.Expr {
-	extents := make([]dim.Expr, len(runs))
-	for i, r := range runs {
+func extents(dims []loopDim) []dim.Expr {
+	extents := make([]dim.Expr, len(dims))
+	for i, r := range dims {
 		extents[i] = r.extent
 	}
 	return extents
 }
 
-// loops nests a loop for each run, the innermost a vector loop if so asked and if s allows one.
+// loops nests a loop for each of dims, the innermost a vector loop if so asked and if s allows one.
 // fill gets index, moved on by the loops' variables.
-func (w *writer) loops(s *scope, runs []run, index []dim.Expr, vector bool, fill func(*scope, []dim.Expr)) {
-	if len(runs) == 0 {
+func (w *writer) loops(s *scope, dims []loopDim, index []dim.Expr, vector bool, fill func(*scope, []dim.Expr)) {
+	if len(dims) == 0 {
 		fill(s, index)
 		return
 	}
-	r := runs[0]
-	w.loop(s, r.extent, vector && len(runs) == 1, func(s *scope, i dim.Expr) {
-		w.loops(s, runs[1:], graph.With(index, r.axis, index[r.axis].Add(i)), vector, fill)
+	r := dims[0]
+	w.loop(s, r.extent, vector && len(dims) == 1, func(s *scope, i dim.Expr) {
+		w.loops(s, dims[1:], graph.With(index, r.axis, index[r.axis].Add(i)), vector, fill)
 	})
 }
 
-// spread returns index with the element number flat of runs written on their axes.
-func (w *writer) spread(index []dim.Expr, runs []run, flat dim.Expr) []dim.Expr {
+// spread returns index with the element number flat of dims written on their axes.
+func (w *writer) spread(index []dim.Expr, dims []loopDim, flat dim.Expr) []dim.Expr {
 	index = slices.Clone(index)
-	for i, digit := range digits(flat, extents(runs), w.let) {
-		index[runs[i].axis] = digit
+	for i, digit := range digits(flat, extents(dims), w.let) {
+		index[dims[i].axis] = digit
 	}
 	return index
 }

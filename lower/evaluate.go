@@ -24,6 +24,7 @@ type evaluator struct {
 	lanes   map[dim.Expr]bool    // the variables that count within one panel
 	reduced map[*graph.Value]int // the position, from 1, of the last reduction on which a value depends
 	sites   []site
+	choices choices
 	steps   int
 }
 

@@ -9,54 +9,83 @@ import (
 	"github.com/smelt/smelt/internal/ir/point"
 )
 
-// A tile is the part of a product's result that one task computes.
+// A tile is the part of a GEMM's result that one task computes.
 type tile struct {
-	index                 []dim.Expr // on the batch axes
-	group                 dim.Expr
-	row, rows, mostRows   dim.Expr
-	column, columns, most dim.Expr // column counts from the start of the result's axis; most is a multiple of a panel
+	index                        []dim.Expr // on the batch axes
+	group                        dim.Expr
+	row, rows, mostRows          dim.Expr
+	column, columns, mostColumns dim.Expr // column counts from the start of the result's axis; mostColumns is whole panels
 }
 
-// contraction schedules a matmul or convolution with its prologues and epilogue. A task sums a
-// tile into scratch memory, and then an ordinary loop computes the outputs from it while it is in
-// cache. That costs a store and a load for each sum, and in return the register tile knows nothing
-// of epilogues, and an epilogue has all the registers.
-func (e *evaluator) contraction(n *graph.Node) (tasks, work dim.Expr) {
-	p, result := newProduct(n), n.Out[0]
+// gemm schedules a matmul or convolution with its prologues and epilogue. A task sums a tile into
+// scratch memory, and then an ordinary loop computes the outputs from it while it is in cache. That
+// costs a store and a load for each sum, and in return the register tile knows nothing of
+// epilogues, and an epilogue has all the registers.
+func (e *evaluator) gemm(n *graph.Node) (tasks, work dim.Expr) {
+	p := asGEMM(n)
+	// Weights that stay in the nearest cache cost nothing to read again. A lower tile then keeps the
+	// sums there too.
+	near := atMost(dim.Product(p.depth...).Mul(p.columns), e.machine.NearWeights)
+	height := dim.Const(e.machine.TileRows).Sub(near.Times(e.machine.TileRows * 3 / 4))
+	t, tasks := e.divide(p, height, e.machine.Tasks)
+	e.finishTile(p, t, e.multiply(p, t))
+	return tasks, e.tileWork(p, t)
+}
+
+// divide cuts p's result into tiles of up to height rows, narrow enough to make that many tasks if
+// they can be. It returns the tile of the task at hand, and how many there are.
+func (e *evaluator) divide(p *gemm, height dim.Expr, wanted int) (t tile, tasks dim.Expr) {
+	result, rows := p.Out[0], p.extent(p.rows)
 	e.checkEpilogue(result)
-	last, rows := result.Rank()-1, p.extent(p.rows)
-	height := e.machine.TileRows
-	if p.feeder(e.body) != nil { // each task transposes all the keys
-		height += height / 2
-	} else if dim.Product(p.depth...).Estimate()*p.columns.Estimate() <= float64(e.machine.NearWeights) {
-		height /= 4 // the weights cost nothing to read again, and the sums now stay beside them
-	}
-	t := tile{mostRows: evenly(rows, height, e.machine.RowStep)}
+	t.mostRows = evenly(rows, height, e.machine.RowStep)
 	counts := append(graph.Permute(result.Shape, p.batch), dim.Const(p.groups), rows.CeilDiv(t.mostRows))
-	t.most = e.tileColumns(p, dim.Product(counts...))
+	t.mostColumns = e.tileWidth(p, dim.Product(counts...), wanted)
 	// Columns count fastest, so that neighbouring tasks find the left operand in cache.
-	counts = append(counts, p.columns.CeilDiv(t.most))
+	counts = append(counts, p.columns.CeilDiv(t.mostColumns))
 	place := digits(kernel.Task, counts, e.let)
 
 	t.index, t.group = make([]dim.Expr, result.Rank()), place[len(p.batch)]
 	copy(t.index, place[:len(p.batch)])
 	t.row, t.rows = e.piece(place[len(p.batch)+1], t.mostRows, rows)
-	t.column, t.columns = e.piece(place[len(p.batch)+2], t.most, p.columns)
+	t.column, t.columns = e.piece(place[len(p.batch)+2], t.mostColumns, p.columns)
 	t.column = t.column.Add(t.group.Mul(p.columns))
-	sums := e.multiply(p, t)
+	return t, dim.Product(counts...)
+}
 
+// tileWidth picks the widest tile that gives the wanted number of tasks, when each column of tiles
+// has some already. Wide tiles use the left operand more often once it is staged, and write longer
+// runs of memory.
+func (e *evaluator) tileWidth(p *gemm, tasks dim.Expr, wanted int) dim.Expr {
+	step := e.machine.ColumnStep
+	steps := dim.Const(e.machine.TileColumns / step)
+	if wanted > 1 && !p.columns.AtMost(dim.Const(step)) {
+		steps = dim.Max(dim.Min(tasks.Mul(p.columns).Div(dim.Const(wanted*step)), steps), dim.One)
+	}
+	width := steps.Times(step)
+	if _, known := p.columns.Const(); !known {
+		return width
+	}
+	panel := dim.Const(kernel.Panel)
+	return dim.Max(dim.Min(evenly(p.columns, width, step).Div(panel), p.columns.CeilDiv(panel)), dim.One).Mul(panel)
+}
+
+// finishTile writes the outputs of a tile, whose sums lie in rows of t.mostColumns.
+func (e *evaluator) finishTile(p *gemm, t tile, sums kernel.Address) {
+	result := p.Out[0]
 	counters := graph.Counters(result.Rank())
 	touched := e.newTrace()
 	touched.followOutputs(counters)
 	e.loop(e.top, t.rows, false, func(s *scope, r dim.Expr) {
-		index := e.spread(t.index, runs(p.rows, result.Shape, counters, touched.exprs), t.row.Add(r))
-		index[last] = t.column
-		e.epilogue(s, result, index, t.columns, plus(sums, r.Mul(t.most)))
+		index := e.spread(t.index, collapse(p.rows, result.Shape, counters, touched.exprs), t.row.Add(r))
+		index[result.Rank()-1] = t.column
+		e.epilogue(s, result, index, t.columns, plus(sums, r.Mul(t.mostColumns)))
 	})
+}
+
+func (e *evaluator) tileWork(p *gemm, t tile) dim.Expr {
 	// Even one row pays for bringing each weight from memory.
 	const fetch = 4
-	work = dim.Min(t.mostRows, rows).Plus(fetch).Mul(t.most).Mul(dim.Product(p.depth...).Plus(weight(e.body)))
-	return dim.Product(counts...), work
+	return dim.Min(t.mostRows, p.extent(p.rows)).Plus(fetch).Mul(t.mostColumns).Mul(dim.Product(p.depth...).Plus(cost(e.body)))
 }
 
 func (e *evaluator) checkEpilogue(result *graph.Value) {
@@ -70,7 +99,7 @@ func (e *evaluator) checkEpilogue(result *graph.Value) {
 // epilogue writes the outputs along some columns from index on, where the result of a product lies at sums.
 func (e *evaluator) epilogue(s *scope, result *graph.Value, index []dim.Expr, columns dim.Expr, sums kernel.Address) {
 	e.keep(s, result, index, sums)
-	e.loops(s, []run{{result.Rank() - 1, columns}}, index, true, func(s *scope, index []dim.Expr) {
+	e.loops(s, []loopDim{{result.Rank() - 1, columns}}, index, true, func(s *scope, index []dim.Expr) {
 		for i, v := range e.body.Outputs {
 			e.store(s, e.output(i, index), e.at(v, index))
 		}
@@ -84,66 +113,57 @@ func (e *evaluator) keep(s *scope, v *graph.Value, index []dim.Expr, start kerne
 }
 
 // evenly returns the size, a multiple of step, of the fewest equal pieces up to most that cover extent.
-func evenly(extent dim.Expr, most, step int) dim.Expr {
-	pieces := dim.Max(extent.CeilDiv(dim.Const(most)), dim.One)
+func evenly(extent, most dim.Expr, step int) dim.Expr {
+	pieces := dim.Max(extent.CeilDiv(most), dim.One)
 	return dim.Max(extent.CeilDiv(pieces.Times(step)), dim.One).Times(step)
 }
 
-// tileColumns picks the width of a tile, given how many tasks there are for each. Wide tiles use
-// the left operand more often once it is staged, and write longer runs of memory.
-func (e *evaluator) tileColumns(p *product, tasks dim.Expr) dim.Expr {
-	width := e.machine.TileColumns
-	if p.feeder(e.body) == nil {
-		for width > e.machine.ColumnStep && tasks.Estimate()*p.columns.Estimate() < float64(e.machine.Tasks*width) {
-			width -= e.machine.ColumnStep
-		}
-	}
-	if _, known := p.columns.Const(); !known {
-		return dim.Const(width)
-	}
-	return dim.Max(dim.Min(evenly(p.columns, width, e.machine.ColumnStep), roundUp(p.columns, kernel.Panel)), dim.Const(kernel.Panel))
-}
-
-// A slab is the terms of a product that one Contract sums: a piece of the outermost axis of its depth.
-type slab struct {
+// A depthBlock is the terms that one Contract sums. A long sum is taken a block at a time, so that
+// the rows of the left operand stay in cache while all the tile's columns are multiplied by them.
+type depthBlock struct {
 	start       []dim.Expr
 	extents     []dim.Expr
 	terms, most dim.Expr
 }
 
-// newSlab returns the piece of depth that has the given start and length on one axis, and at most size.
-func newSlab(depth []dim.Expr, axis int, start, length, size dim.Expr) slab {
+// newDepthBlock returns the block of depth that has the given start and length on one axis, and at most size.
+func newDepthBlock(depth []dim.Expr, axis int, start, length, size dim.Expr) depthBlock {
 	within := dim.Product(depth[axis+1:]...)
-	return slab{graph.With(make([]dim.Expr, len(depth)), axis, start), graph.With(depth, axis, length), length.Mul(within), size.Mul(within)}
+	return depthBlock{graph.With(make([]dim.Expr, len(depth)), axis, start), graph.With(depth, axis, length), length.Mul(within), size.Mul(within)}
 }
 
-// multiply computes a tile, and returns where its sums lie, in rows of t.most.
-func (e *evaluator) multiply(p *product, t tile) kernel.Address {
-	elem := p.Out[0].Elem
-	sums := e.reserve(elem, t.mostRows.Mul(t.most))
-
+// multiply computes a tile, and returns where its sums lie, in rows of t.mostColumns.
+func (e *evaluator) multiply(p *gemm, t tile) kernel.Address {
+	sums := e.reserve(p.Out[0].Elem, t.mostRows.Mul(t.mostColumns))
+	if e.suitsDotProducts(p, t) && e.when("few rows", atMost(p.extent(p.rows), mostDotRows)) {
+		e.dotProducts(p, t, sums)
+		return sums
+	}
 	axis := max(slices.IndexFunc(p.depth, func(d dim.Expr) bool { return d != dim.One }), 0)
 	extent, within := p.depth[axis], dim.Product(p.depth[axis+1:]...)
-	size, count := extent, dim.One
-	if p.feeder(e.body) == nil {
-		size = evenly(extent, max(e.machine.TileDepth/int(max(within.Estimate(), 1)), 1), 1)
-		if within == dim.One && !extent.AtMost(size) {
-			size = roundUp(size, kernel.Panel)
-		}
-		count = dim.Max(extent.CeilDiv(size), dim.One)
+	size := evenly(extent, dim.Max(dim.Const(e.machine.TileDepth).Div(dim.Max(within, dim.One)), dim.One), 1)
+	if within == dim.One && !extent.AtMost(size) {
+		size = roundUp(size, kernel.Panel)
 	}
-	few := e.dotProducts(p, t, sums)
-	// A Contract needs a panel, and a feeder's tile may have none.
-	e.loop(e.top, count.Mul(dim.Positive(p.columns)).Mul(dim.One.Sub(few)), false, func(s *scope, i dim.Expr) {
+	// A Contract needs at least one column, and attention to no keys has none.
+	blocks := dim.Max(extent.CeilDiv(size), dim.One).Mul(dim.Positive(p.columns))
+	e.loop(e.top, blocks, false, func(s *scope, i dim.Expr) {
 		start, length := e.piece(i, size, extent)
-		k, unit := newSlab(p.depth, axis, start, length, size), p.quads.Terms()
-		c := kernel.Contract{Type: p.In[0].Elem, C: sums, CRow: t.most, Rows: t.rows, Depth: k.terms.Times(unit), Resume: i, Small: p.quads == graph.SmallQuads}
+		k := newDepthBlock(p.depth, axis, start, length, size)
+		c := kernel.Contract{C: sums, Resume: i}
 		c.A, c.ARow = e.leftOperand(s, p, t, k)
-		c.B, c.BPanel, c.BDepth = e.rightOperand(s, p, t, k)
-		c.B.Offset, c.BPanel, c.BDepth = c.B.Offset.Times(unit), c.BPanel.Times(unit), c.BDepth.Times(unit)
-		e.contract(s, c, t.columns)
+		e.multiplyBlock(s, p, t, k, c)
 	})
 	return sums
+}
+
+// multiplyBlock completes and adds a Contract for one block, of which c has the left operand and the sums.
+func (e *evaluator) multiplyBlock(s *scope, p *gemm, t tile, k depthBlock, c kernel.Contract) {
+	unit := p.quads.Terms()
+	c.Type, c.Small, c.CRow, c.Rows, c.Depth = p.In[0].Elem, p.quads == graph.SmallQuads, t.mostColumns, t.rows, k.terms.Times(unit)
+	c.B, c.BPanel, c.BDepth = e.rightOperand(s, p, t, k)
+	c.B.Offset, c.BPanel, c.BDepth = c.B.Offset.Times(unit), c.BPanel.Times(unit), c.BDepth.Times(unit)
+	e.contract(s, c, t.columns)
 }
 
 func (w *writer) contract(s *scope, c kernel.Contract, columns dim.Expr) {
@@ -157,26 +177,25 @@ func (w *writer) contract(s *scope, c kernel.Contract, columns dim.Expr) {
 // mostDotRows is the most rows for which summing across lanes is quicker than transposing the right operand.
 const mostDotRows = 4
 
-// dotProducts computes a tile of few rows whose columns each lie along the depth, as the keys do
-// when a decoder attends from one token. It returns 1 where that applies, and else 0.
-func (e *evaluator) dotProducts(p *product, t tile, sums kernel.Address) dim.Expr {
-	a, b := p.In[0], p.In[1]
-	if !graph.Is[graph.MatMul](p.Out[0]) || p.quads != "" || len(p.rows) != 1 || !isStored(a) || !isStored(b) {
-		return dim.Expr{}
+// suitsDotProducts reports whether each column of p's right operand lies contiguous along the depth,
+// as attention's keys do.
+func (e *evaluator) suitsDotProducts(p *gemm, t tile) bool {
+	if !graph.Is[graph.MatMul](p.Out[0]) || p.quads != "" || len(p.rows) != 1 || !isStored(p.In[0]) || !isStored(p.In[1]) {
+		return false
 	}
 	term := e.fresh()
-	if step, _, _ := e.stored(b, p.right(t.index, []dim.Expr{term}, e.fresh())).Offset.Linear(term); step != dim.One {
-		return dim.Expr{}
-	}
-	few := dim.Positive(dim.Const(mostDotRows + 1).Sub(p.extent(p.rows)))
-	e.loop(e.top, few, false, func(s *scope, _ dim.Expr) {
-		e.loops(s, []run{{0, t.rows}, {1, t.columns}}, make([]dim.Expr, 2), false, func(s *scope, at []dim.Expr) {
-			sum := e.accumulate(s, graph.Sum, a.Elem, []run{{0, p.depth[0]}}, make([]dim.Expr, 2), func(_ *scope, k []dim.Expr) kernel.Reg {
-				left, _ := p.left(graph.With(t.index, p.rows[0], t.row.Add(at[0])), k, t.group)
-				return e.apply(point.Mul, a.Elem, e.at(a, left), e.at(b, p.right(t.index, k[:1], t.column.Add(at[1]))))
-			})
-			e.store(s, plus(sums, at[0].Mul(t.most).Add(at[1])), sum)
+	step, _, _ := e.stored(p.In[1], p.right(t.index, []dim.Expr{term}, e.fresh())).Offset.Linear(term)
+	return step == dim.One
+}
+
+// dotProducts computes each element of a tile as a dot product of two contiguous vectors.
+func (e *evaluator) dotProducts(p *gemm, t tile, sums kernel.Address) {
+	a, b := p.In[0], p.In[1]
+	e.loops(e.top, []loopDim{{0, t.rows}, {1, t.columns}}, make([]dim.Expr, 2), false, func(s *scope, at []dim.Expr) {
+		sum := e.accumulate(s, graph.Sum, a.Elem, []loopDim{{0, p.depth[0]}}, make([]dim.Expr, 2), func(_ *scope, k []dim.Expr) kernel.Reg {
+			left, _ := p.left(graph.With(t.index, p.rows[0], t.row.Add(at[0])), k, t.group)
+			return e.apply(point.Mul, a.Elem, e.at(a, left), e.at(b, p.right(t.index, k[:1], t.column.Add(at[1]))))
 		})
+		e.store(s, plus(sums, at[0].Mul(t.mostColumns).Add(at[1])), sum)
 	})
-	return few
 }

@@ -8,9 +8,10 @@ import (
 	"github.com/smelt/smelt/internal/ir/kernel"
 )
 
-// A product is a matmul or a convolution, seen as a batch of matrix products. The result's axes are
-// those of the batch, those of the rows, and last the columns of one group after the other.
-type product struct {
+// A gemm is a matmul or a convolution, seen as a batch of matrix products (GEMMs). The result's axes
+// are those of the batch, those of the rows, and last the columns of one group after the other. A
+// convolution's left matrix is its im2col matrix, which is never stored whole.
+type gemm struct {
 	*graph.Node
 	batch, rows []int
 	groups      int
@@ -24,10 +25,10 @@ type product struct {
 	left func(index, k []dim.Expr, group dim.Expr) ([]dim.Expr, []kernel.Guard)
 }
 
-func newProduct(n *graph.Node) *product {
+func asGEMM(n *graph.Node) *gemm {
 	a, b, out := n.In[0], n.In[1], n.Out[0]
 	last := out.Rank() - 1
-	p := &product{Node: n, rows: graph.Axes(last), groups: 1, columns: out.Shape[last], quads: graph.QuadsOf(n.Op)}
+	p := &gemm{Node: n, rows: graph.Axes(last), groups: 1, columns: out.Shape[last], quads: graph.QuadsOf(n.Op)}
 	unit := p.quads.Terms()
 	conv, ok := n.Op.(graph.Conv)
 	if !ok {
@@ -56,20 +57,10 @@ func newProduct(n *graph.Node) *product {
 }
 
 // right returns the index in the second operand of term k of a column.
-func (p *product) right(index, k []dim.Expr, column dim.Expr) []dim.Expr {
+func (p *gemm) right(index, k []dim.Expr, column dim.Expr) []dim.Expr {
 	return slices.Concat(index[:len(p.batch)], k, []dim.Expr{column})
 }
 
-func (p *product) extent(axes []int) dim.Expr {
+func (p *gemm) extent(axes []int) dim.Expr {
 	return dim.Product(graph.Permute(p.Out[0].Shape, axes)...)
-}
-
-// feeder returns the contraction from whose result the first operand is computed, if there is one.
-func (p *product) feeder(body *graph.Graph) *graph.Node {
-	for _, n := range body.Nodes {
-		if n != p.Node && graph.IsContraction(n.Op) {
-			return n
-		}
-	}
-	return nil
 }

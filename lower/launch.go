@@ -28,9 +28,9 @@ type site struct {
 
 // launch adds the step that computes body.
 func (b *block) launch(body *graph.Graph, in, out []place) {
-	step := &plan.Launch{From: b.from(), Writes: len(out)}
+	common := plan.Launch{From: b.from(), Writes: len(out)}
 	if _, fused := b.nodeOp().(graph.Fused); !fused {
-		step.Node = &graph.Node{Op: graph.Fused{Body: body}, In: body.Inputs, Out: body.Outputs, Origins: body.Origins()}
+		common.Node = &graph.Node{Op: graph.Fused{Body: body}, In: body.Inputs, Out: body.Outputs, Origins: body.Origins()}
 	}
 	// Offsets are parameters, so that one kernel serves all the pieces of a concat or a split.
 	var strided []graph.Strided
@@ -40,20 +40,32 @@ func (b *block) launch(body *graph.Graph, in, out []place) {
 			symbol := dim.Int("offset " + strconv.Itoa(i))
 			offsets[symbol], p.Offset = p.Offset, symbol
 		}
-		strided, step.Buffers = append(strided, p.Strided), append(step.Buffers, p.buffer)
+		strided, common.Buffers = append(strided, p.Strided), append(common.Buffers, p.buffer)
 	}
-	s := b.schedule(body, strided)
-	step.Kernel, step.Params, step.Tasks, step.Scratch, step.Work = s.kernel, s.params, s.tasks, s.scratch, s.work
-	if len(offsets) > 0 {
-		step.Params = nil
-		for _, p := range s.params {
-			step.Params = append(step.Params, p.Substitute(offsets))
+	scheduled := func(s *schedule) *plan.Launch {
+		l := common
+		l.Kernel, l.Params, l.Tasks, l.Scratch, l.Work = s.kernel, s.params, s.tasks, s.scratch, s.work
+		if len(offsets) > 0 {
+			l.Params = nil
+			for _, p := range s.params {
+				l.Params = append(l.Params, p.Substitute(offsets))
+			}
 		}
+		for _, site := range s.sites {
+			l.Sites = append(l.Sites, plan.Site{Label: body.Nodes[site.node].Label(), Extent: site.extent})
+		}
+		return &l
 	}
-	for _, site := range s.sites {
-		step.Sites = append(step.Sites, plan.Site{Label: body.Nodes[site.node].Label(), Extent: site.extent})
+	key := identity(body, strided)
+	if b.scheduled[key] == nil {
+		b.scheduled[key] = b.variants(body, strided, nil)
 	}
-	b.step(step)
+	all := b.scheduled[key]
+	step := scheduled(all[len(all)-1].schedule)
+	for _, v := range all[:len(all)-1] {
+		step.Variants = append(step.Variants, plan.Variant{Name: v.name, When: v.when, Launches: []*plan.Launch{scheduled(v.schedule)}})
+	}
+	b.step(b.withCuBLAS(step, body, slices.Concat(in, out)))
 }
 
 func (b *block) nodeOp() graph.Op {
@@ -63,51 +75,48 @@ func (b *block) nodeOp() graph.Op {
 	return b.node.Op
 }
 
-// schedule makes the kernel for body, whose inputs and then outputs lie as strided says.
-func (p *program) schedule(body *graph.Graph, strided []graph.Strided) *schedule {
-	key := identity(body, strided)
-	if s := p.scheduled[key]; s != nil {
-		return s
-	}
-	e := newEvaluator(p.machine, body, strided)
+// schedule makes the kernel for e's body.
+func (p *program) schedule(e *evaluator) *schedule {
 	s := &schedule{}
-	switch last := lastStructured(body); {
-	case last == nil:
+	switch nodes := structured(e.body); {
+	case len(nodes) == 0:
 		s.tasks, s.work = e.nest()
-	case graph.Is[graph.Winograd](last.Out[0]):
-		s.tasks, s.work = e.winograd(last.Op.(graph.Winograd), last)
-	case graph.IsContraction(last.Op):
-		s.tasks, s.work = e.contraction(last)
-	case graph.Is[graph.Scan](last.Out[0]):
-		s.tasks, s.work = e.scan(last)
+	case len(nodes) > 1:
+		s.tasks, s.work = e.attention(nodes)
+	case graph.Is[graph.Winograd](nodes[0].Out[0]):
+		s.tasks, s.work = e.winograd(nodes[0].Op.(graph.Winograd), nodes[0])
+	case graph.IsContraction(nodes[0].Op):
+		s.tasks, s.work = e.gemm(nodes[0])
+	case graph.Is[graph.Scan](nodes[0].Out[0]):
+		s.tasks, s.work = e.scan(nodes[0])
 	default:
-		s.tasks, s.work = e.scatter(last)
+		s.tasks, s.work = e.scatter(nodes[0])
 	}
 	s.params, s.scratch, s.sites = e.params, e.scratch, e.sites
 
-	k := &kernel.Kernel{Buffers: len(strided), Params: len(e.params), Body: e.top.body}
+	k := &kernel.Kernel{Buffers: len(e.strided), Params: len(e.params), Body: e.top.body}
 	text := k.String()
 	if _, seen := p.kernels[text]; !seen {
 		p.kernels[text], p.Kernels = len(p.Kernels), append(p.Kernels, k)
 	}
-	s.kernel, p.scheduled[key] = p.kernels[text], s
+	s.kernel = p.kernels[text]
 	return s
 }
 
-// lastStructured returns the last node of body that dictates the loops around it, if any does.
-func lastStructured(body *graph.Graph) *graph.Node {
-	for _, n := range slices.Backward(body.Nodes) {
+// structured returns the nodes of body that dictate the loops around them.
+func structured(body *graph.Graph) (nodes []*graph.Node) {
+	for _, n := range body.Nodes {
 		switch n.Op.(type) {
 		case graph.MatMul, graph.Conv, graph.Winograd:
-			return n
+			nodes = append(nodes, n)
 		case graph.Scan, graph.Scatter:
 			if len(body.Nodes) > 1 || !slices.Equal(body.Outputs, n.Out) {
 				graph.Failf("a %s must be a kernel of its own", graph.Name(n.Op))
 			}
-			return n
+			nodes = append(nodes, n)
 		}
 	}
-	return nil
+	return nodes
 }
 
 // identity is the same for two bodies only if they compute the same on the same strides.

@@ -2,7 +2,8 @@
 // launches them.
 //
 // It takes any verified graph. A view costs nothing, since it only changes the strides with which
-// later kernels read. A Fused node is one launch, and so is each computing node outside one.
+// later kernels read. A Fused node is one launch, and so is each computing node outside one. Where
+// the best schedule depends on sizes that only a run knows, the launch has several: see variants.go.
 package lower
 
 import (
@@ -12,13 +13,12 @@ import (
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/plan"
-	"github.com/smelt/smelt/internal/support/value"
 )
 
 // Lower schedules g for a machine. Any caches grow in place.
 func Lower(g *graph.Graph, m plan.Machine, caches ...plan.Cache) (_ *plan.Program, err error) {
 	defer graph.Catch(&err)
-	p := &program{machine: m, scheduled: map[string]*schedule{}, kernels: map[string]int{}, plain: map[*value.Value]*value.Value{}}
+	p := &program{machine: m, scheduled: map[string][]variant{}, kernels: map[string]int{}}
 	p.Graph, p.Main = g, p.block(g, &dim.Scope{}, caches)
 	return &p.Program, nil
 }
@@ -26,9 +26,8 @@ func Lower(g *graph.Graph, m plan.Machine, caches ...plan.Cache) (_ *plan.Progra
 type program struct {
 	plan.Program
 	machine   plan.Machine
-	scheduled map[string]*schedule          // by all that a schedule depends on, since layers repeat
-	kernels   map[string]int                // by text
-	plain     map[*value.Value]*value.Value // the weights that were unpacked for a library
+	scheduled map[string][]variant // by all that a schedule depends on, since layers repeat
+	kernels   map[string]int       // by text
 }
 
 // block lowers one graph.
@@ -185,10 +184,5 @@ func (b *block) compute(body *graph.Graph, n *graph.Node) {
 	for _, v := range n.Out {
 		places = append(places, b.destination(v))
 	}
-	body, in := b.direct(body, slices.Clip(places[:len(n.In)]))
-	if out := places[len(n.In):]; b.wantsLibrary(body) {
-		b.aroundProducts(body, in, out)
-	} else {
-		b.launch(body, in, out)
-	}
+	b.launch(body, slices.Clip(places[:len(n.In)]), places[len(n.In):])
 }

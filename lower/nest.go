@@ -46,11 +46,11 @@ func (e *evaluator) nest() (tasks, work dim.Expr) {
 	depth = dim.Max(depth, dim.Product(graph.Permute(widest.Shape, inner)...))
 	vector := !alongRows && (len(t.reduced) > 0 || len(inner) == 0)
 
-	all := uncut(runs(outer, widest.Shape, counters, t.exprs))
-	if last := len(all) - 1; vector && last > 0 && e.machine.Streams > 0 {
+	all := uncut(collapse(outer, widest.Shape, counters, t.exprs))
+	if last := len(all) - 1; vector && last > 0 && e.machine.TransposeBlock > 0 {
 		if i := across(all, counters, t.exprs); i >= 0 && !all[last].extent.AtMost(dim.Const(fewestLanes-1)) {
 			all = slices.Insert(slices.Delete(slices.Clone(all), i, i+1), last-1, all[i])
-			all[last].piece = e.machine.Streams
+			all[last].piece = e.machine.TransposeBlock
 		} else if taps, known := depth.Const(); known && taps > 1 && len(inner) == 0 {
 			// A window slides on before what it has read leaves the first-level cache.
 			all[last].piece = max(e.machine.TaskElements/2/int(taps)/windowStep, 1) * windowStep
@@ -63,7 +63,7 @@ func (e *evaluator) nest() (tasks, work dim.Expr) {
 			if slices.IndexFunc(outputs, alike) < i {
 				continue
 			}
-			e.loops(s, runs(inner, first.Shape, counters, t.exprs), index, true, func(s *scope, index []dim.Expr) {
+			e.loops(s, collapse(inner, first.Shape, counters, t.exprs), index, true, func(s *scope, index []dim.Expr) {
 				for j, v := range outputs {
 					if alike(v) {
 						e.store(s, e.output(j, index), e.at(v, index))
@@ -72,14 +72,14 @@ func (e *evaluator) nest() (tasks, work dim.Expr) {
 			})
 		}
 	})
-	return tasks, work.Times(weight(e.body))
+	return tasks, work.Times(cost(e.body))
 }
 
-// across returns the run along which an access has unit stride that has a longer one along the
-// last run, as in a transposition; or -1.
+// across detects a transposition: an operand that the innermost loop would read a cache line or more
+// apart, while another loop reads it contiguously. It returns the position of that other loop, or -1.
 func across(all []cut, index, exprs []dim.Expr) int {
 	for _, e := range exprs {
-		if stride, _, _ := e.Linear(index[all[len(all)-1].axis]); stride.Estimate() < kernel.Panel {
+		if stride, _, _ := e.Linear(index[all[len(all)-1].axis]); stride.AtMost(dim.Const(kernel.Panel - 1)) {
 			continue
 		}
 		for i, r := range all[:len(all)-1] {
@@ -108,18 +108,18 @@ func reductions(body *graph.Graph) (depth dim.Expr, alongRows bool) {
 	return dim.One, false
 }
 
-// tile divides runs among tasks, and has fill write the code for one point of them, which stands
-// for depth elements. A task loops over a piece of the two innermost runs, so it finds its place
+// tile divides loops among tasks, and has fill write the code for one point of them, which stands
+// for depth elements. A task loops over a piece of the two innermost loops, so it finds its place
 // with a few divisions and then only counts. work is the most elements that a task covers.
 func (e *evaluator) tile(all []cut, rank int, depth dim.Expr, vector bool, fill func(*scope, []dim.Expr)) (tasks, work dim.Expr) {
 	last := len(all) - 1
-	if vector && last > 0 && all[last].extent.AtMost(dim.Const(fewestLanes-1)) {
+	if vector && last > 0 && e.when("short rows", atMost(all[last].extent, fewestLanes-1)) {
 		all[last-1], all[last] = all[last], all[last-1]
 	}
 	looped := max(len(all)-2, 0)
-	pieces := make([]run, len(all))
+	pieces := make([]loopDim, len(all))
 	for i, c := range all {
-		pieces[i] = c.run
+		pieces[i] = c.loopDim
 	}
 	counts, sizes := extents(pieces), make([]dim.Expr, len(all))
 	work = dim.Max(depth, dim.One)
@@ -148,8 +148,8 @@ func (e *evaluator) tile(all []cut, rank int, depth dim.Expr, vector bool, fill 
 	return dim.Product(counts...), work
 }
 
-// weight is roughly the cost of one element of body, in simple operations.
-func weight(body *graph.Graph) int {
+// cost is roughly how many simple operations one element of body takes.
+func cost(body *graph.Graph) int {
 	const access = 4
 	total := access * (len(body.Inputs) + len(body.Outputs))
 	for _, n := range body.Nodes {

@@ -24,7 +24,7 @@ func (e *evaluator) reduce(op graph.Reduce, n *graph.Node, index []dim.Expr) ker
 	t := e.newTrace()
 	t.follow(x, probe)
 	axes := slices.DeleteFunc(longAxes(x), func(axis int) bool { return !slices.Contains(op.Axes, axis) })
-	all := runs(axes, x.Shape, probe, t.exprs)
+	all := collapse(axes, x.Shape, probe, t.exprs)
 	if len(all) == 0 {
 		return e.at(x, index)
 	}
@@ -37,8 +37,8 @@ func (e *evaluator) reduce(op graph.Reduce, n *graph.Node, index []dim.Expr) ker
 	for _, v := range worth {
 		kept[v] = row{index, axes[0], e.reserve(v.Elem, x.Shape[axes[0]]), s}
 	}
-	combine := func(s *scope, runs []run, start []dim.Expr) kernel.Reg {
-		return e.accumulate(s, op.By, x.Elem, runs, start, func(s *scope, index []dim.Expr) kernel.Reg {
+	combine := func(s *scope, dims []loopDim, start []dim.Expr) kernel.Reg {
+		return e.accumulate(s, op.By, x.Elem, dims, start, func(s *scope, index []dim.Expr) kernel.Reg {
 			for _, v := range worth {
 				e.store(s, plus(kept[v].start, index[axes[0]]), e.at(v, index))
 			}
@@ -59,7 +59,7 @@ func (e *evaluator) reduce(op graph.Reduce, n *graph.Node, index []dim.Expr) ker
 		e.loops(s, outer, index, false, func(s *scope, index []dim.Expr) {
 			e.loop(s, last.extent.CeilDiv(chunk), false, func(s *scope, i dim.Expr) {
 				start, length := e.piece(i, chunk, last.extent)
-				part := combine(s, []run{{last.axis, length}}, graph.With(index, last.axis, start))
+				part := combine(s, []loopDim{{last.axis, length}}, graph.With(index, last.axis, start))
 				s.add(&kernel.Accumulate{Acc: result, Leaf: op.By.Leaf(), Src: part})
 			})
 		})
@@ -70,10 +70,10 @@ func (e *evaluator) reduce(op graph.Reduce, n *graph.Node, index []dim.Expr) ker
 	return result
 }
 
-// accumulate combines the terms of runs, from start on.
-func (w *writer) accumulate(s *scope, by graph.Combiner, elem dtype.Type, runs []run, start []dim.Expr, term func(*scope, []dim.Expr) kernel.Reg) kernel.Reg {
+// accumulate combines the terms of dims, from start on.
+func (w *writer) accumulate(s *scope, by graph.Combiner, elem dtype.Type, dims []loopDim, start []dim.Expr, term func(*scope, []dim.Expr) kernel.Reg) kernel.Reg {
 	acc, fold := w.accumulator(s, elem, by.Identity(elem)), false
-	w.loops(s, runs, start, true, func(inner *scope, index []dim.Expr) {
+	w.loops(s, dims, start, true, func(inner *scope, index []dim.Expr) {
 		inner.add(&kernel.Accumulate{Acc: acc, Leaf: by.Leaf(), Src: term(inner, index)})
 		fold = inner.vector && !s.vector
 	})
@@ -134,12 +134,12 @@ func (e *evaluator) scan(n *graph.Node) (tasks, work dim.Expr) {
 	t.exprs = append(t.exprs, e.output(0, counters).Offset)
 	vector := len(long) > 0 && long[len(long)-1] != op.Axis
 	outer := slices.DeleteFunc(long, func(axis int) bool { return axis == op.Axis })
-	tasks, work = e.tile(uncut(runs(outer, x.Shape, counters, t.exprs)), x.Rank(), x.Shape[op.Axis], vector, func(s *scope, index []dim.Expr) {
+	tasks, work = e.tile(uncut(collapse(outer, x.Shape, counters, t.exprs)), x.Rank(), x.Shape[op.Axis], vector, func(s *scope, index []dim.Expr) {
 		acc := e.accumulator(s, x.Elem, op.By.Identity(x.Elem))
-		e.loops(s, []run{{op.Axis, x.Shape[op.Axis]}}, index, false, func(s *scope, index []dim.Expr) {
+		e.loops(s, []loopDim{{op.Axis, x.Shape[op.Axis]}}, index, false, func(s *scope, index []dim.Expr) {
 			s.add(&kernel.Accumulate{Acc: acc, Leaf: op.By.Leaf(), Src: e.at(x, index)})
 			e.store(s, e.output(0, index), acc)
 		})
 	})
-	return tasks, work.Times(weight(e.body))
+	return tasks, work.Times(cost(e.body))
 }

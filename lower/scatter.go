@@ -13,12 +13,12 @@ import (
 // their order.
 func (e *evaluator) scatter(n *graph.Node) (tasks, work dim.Expr) {
 	op, updates := n.Op.(graph.Scatter), n.In[1]
-	var apart, ordered []run
+	var apart, ordered []loopDim
 	for axis, extent := range updates.Shape {
 		if slices.Contains(op.From, axis) {
-			apart = append(apart, run{axis, extent})
+			apart = append(apart, loopDim{axis, extent})
 		} else {
-			ordered = append(ordered, run{axis, extent})
+			ordered = append(ordered, loopDim{axis, extent})
 		}
 	}
 	vector := slices.Contains(op.From, updates.Rank()-1)

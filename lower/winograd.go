@@ -23,8 +23,8 @@ func (e *evaluator) winograd(op graph.Winograd, n *graph.Node) (tasks, work dim.
 	tiles, channels, filters := dim.Product(grid...), n.In[1].Shape[2], result.Shape[3]
 	// A smaller tile has fewer points, which leaves room for more of everything else.
 	room := max(4/op.Tile, 1)
-	mostTiles, mostFilters := evenly(tiles, winogradTiles*room, e.machine.RowStep), dim.Const(winogradFilters)
-	slab := evenly(channels, winogradChannels, kernel.Panel)
+	mostTiles, mostFilters := evenly(tiles, dim.Const(winogradTiles*room), e.machine.RowStep), dim.Const(winogradFilters)
+	block := evenly(channels, dim.Const(winogradChannels), kernel.Panel)
 	counts := []dim.Expr{tiles.CeilDiv(mostTiles), filters.CeilDiv(mostFilters)}
 	place := digits(kernel.Task, counts, e.let)
 	firstTile, tileCount := e.piece(place[0], mostTiles, tiles)
@@ -35,11 +35,11 @@ func (e *evaluator) winograd(op graph.Winograd, n *graph.Node) (tasks, work dim.
 			fill(s, r, []dim.Expr{at[0], at[1].Mul(step), at[2].Mul(step)})
 		})
 	}
-	inputs, sums := e.planes(side*side, mostTiles.Mul(slab)), e.planes(side*side, mostTiles.Mul(mostFilters))
-	half := e.planes(side*side, dim.Max(slab, mostFilters))
+	inputs, sums := e.planes(side*side, mostTiles.Mul(block)), e.planes(side*side, mostTiles.Mul(mostFilters))
+	half := e.planes(side*side, dim.Max(block, mostFilters))
 
-	e.loop(e.top, dim.Max(channels.CeilDiv(slab), dim.One), false, func(s *scope, resume dim.Expr) {
-		first, count := e.piece(resume, slab, channels)
+	e.loop(e.top, dim.Max(channels.CeilDiv(block), dim.One), false, func(s *scope, resume dim.Expr) {
+		first, count := e.piece(resume, block, channels)
 		eachTile(s, func(s *scope, r dim.Expr, corner []dim.Expr) {
 			none := []dim.Expr{{}}
 			e.transform(s, op.Transforms().Input, side, count, func(j, i, c dim.Expr) kernel.Reg {
@@ -50,14 +50,14 @@ func (e *evaluator) winograd(op graph.Winograd, n *graph.Node) (tasks, work dim.
 			}, func(j, i, c dim.Expr) kernel.Address { return half(i.Times(side).Add(j), c) })
 			e.transform(s, op.Transforms().Input, side, count, func(i, j, c dim.Expr) kernel.Reg {
 				return e.read(s, dtype.Float32, half(i.Times(side).Add(j), c))
-			}, func(i, j, c dim.Expr) kernel.Address { return inputs(i.Times(side).Add(j), r.Mul(slab).Add(c)) })
+			}, func(i, j, c dim.Expr) kernel.Address { return inputs(i.Times(side).Add(j), r.Mul(block).Add(c)) })
 		})
-		e.loops(s, []run{{0, dim.Const(side)}, {1, dim.Const(side)}}, make([]dim.Expr, 2), false, func(s *scope, at []dim.Expr) {
+		e.loops(s, []loopDim{{0, dim.Const(side)}, {1, dim.Const(side)}}, make([]dim.Expr, 2), false, func(s *scope, at []dim.Expr) {
 			plane := at[0].Times(side).Add(at[1])
-			c := kernel.Contract{Type: dtype.Float32, A: inputs(plane, dim.Expr{}), ARow: slab, C: sums(plane, dim.Expr{}), CRow: mostFilters, Rows: tileCount, Depth: count, Resume: resume}
-			weights := &product{Node: n, batch: []int{0, 1}, groups: 1, columns: filters, depth: []dim.Expr{channels}}
-			t := tile{index: at, column: firstFilter, columns: filterCount, most: mostFilters}
-			c.B, c.BPanel, c.BDepth = e.rightOperand(s, weights, t, newSlab(weights.depth, 0, first, count, slab))
+			c := kernel.Contract{Type: dtype.Float32, A: inputs(plane, dim.Expr{}), ARow: block, C: sums(plane, dim.Expr{}), CRow: mostFilters, Rows: tileCount, Depth: count, Resume: resume}
+			weights := &gemm{Node: n, batch: []int{0, 1}, groups: 1, columns: filters, depth: []dim.Expr{channels}}
+			t := tile{index: at, column: firstFilter, columns: filterCount, mostColumns: mostFilters}
+			c.B, c.BPanel, c.BDepth = e.rightOperand(s, weights, t, newDepthBlock(weights.depth, 0, first, count, block))
 			e.contract(s, c, filterCount)
 		})
 	})
@@ -70,7 +70,7 @@ func (e *evaluator) winograd(op graph.Winograd, n *graph.Node) (tasks, work dim.
 		e.transform(s, op.Transforms().Output, op.Tile, filterCount, func(i, j, c dim.Expr) kernel.Reg {
 			return e.read(s, dtype.Float32, half(i.Times(side).Add(j), c))
 		}, func(i, j, c dim.Expr) kernel.Address { return line(i.Times(op.Tile).Add(j), c) })
-		inside := []run{{1, dim.Min(step, result.Shape[1].Sub(corner[1]))}, {2, dim.Min(step, result.Shape[2].Sub(corner[2]))}}
+		inside := []loopDim{{1, dim.Min(step, result.Shape[1].Sub(corner[1]))}, {2, dim.Min(step, result.Shape[2].Sub(corner[2]))}}
 		e.loops(s, inside, append(slices.Clone(corner), firstFilter), false, func(s *scope, index []dim.Expr) {
 			e.epilogue(s, result, index, filterCount, line(index[1].Sub(corner[1]).Times(op.Tile).Add(index[2].Sub(corner[2])), dim.Expr{}))
 		})

@@ -5,15 +5,14 @@ import (
 
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
-	"github.com/smelt/smelt/internal/ir/plan"
 )
 
 // fuseAttention joins three kernels: a matmul, reductions along its rows, and a matmul by the result.
 // That is attention however it was spelled, and the joined kernel stores no matrix of scores.
-func fuseAttention(_ *Optimizer, g *graph.Graph) *graph.Graph {
+func fuseAttention(o *Optimizer, g *graph.Graph) *graph.Graph {
 	uses := g.Uses()
-	// feeder returns the kernel that makes operand i of n for it alone.
-	feeder := func(n *graph.Node, i int) *graph.Node {
+	// producer returns the kernel that makes operand i of n for it alone.
+	producer := func(n *graph.Node, i int) *graph.Node {
 		if v := n.In[i]; graph.Is[graph.Fused](v) && uses[v] == 1 && len(v.Def.Out) == 1 {
 			return v.Def
 		}
@@ -21,14 +20,17 @@ func fuseAttention(_ *Optimizer, g *graph.Graph) *graph.Graph {
 	}
 	return graph.Rewrite(g, func(r *graph.Rewriter, n *graph.Node) []*graph.Value {
 		second := soleMatMul(n)
-		// The scores would be computed again for each further tile of columns.
-		if second == nil || second.In[0].Def != nil || !second.Out[0].Shape[second.Out[0].Rank()-1].AtMost(dim.Const(plan.CPU.TileColumns)) ||
+		// The scores would be computed again for each further tile of the values' columns.
+		if second == nil || second.In[0].Def != nil || !second.Out[0].Shape[second.Out[0].Rank()-1].AtMost(dim.Const(o.machine().AttentionWidth)) ||
 			body(n).Uses()[second.In[0]] > 1 {
 			return nil
 		}
-		rows := feeder(n, slices.Index(body(n).Inputs, second.In[0]))
+		if o.machine().LibraryWork > 0 && len(body(n).Nodes) == 1 && second.In[0].Rank() == 3 {
+			return nil // a bare GEMM, for cuBLAS
+		}
+		rows := producer(n, slices.Index(body(n).Inputs, second.In[0]))
 		for i := 0; rows != nil && i < len(rows.In); i++ {
-			scores := feeder(rows, i)
+			scores := producer(rows, i)
 			if first := soleMatMul(scores); first != nil && first.Out[0].Equal(second.In[0].Dense()) && staysInRows(body(rows), i) {
 				return join(r, scores, rows, n)
 			}

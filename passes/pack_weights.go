@@ -1,13 +1,12 @@
 package passes
 
 import (
-	"fmt"
 	"slices"
-	"unsafe"
 
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/kernel"
+	"github.com/smelt/smelt/internal/ir/weights"
 	"github.com/smelt/smelt/internal/support/value"
 )
 
@@ -160,10 +159,12 @@ func (p *packer) plain(v *graph.Value) *graph.Value {
 
 // panels returns the view v of a constant as [panels, axes..., width].
 func (p *packer) panels(v *graph.Value, width int) *value.Value {
-	source := p.roots.of(v).Def.Op.(graph.Const).Value
-	shape, _ := v.Static()
+	source, l := p.layout(v, weights.Panels, width)
+	return p.Weights.Pack(source, l, value.Value{Elem: v.Elem, Shape: l.PackedShape()}, l.FillPanels)
+}
+
+// layout returns the constant that v is a strided view of, and a layout of that view.
+func (p *packer) layout(v *graph.Value, form string, width int) (*value.Value, weights.Layout) {
 	strided, _ := p.place(v)
-	return p.weights.once(packing{unsafe.SliceData(source.Data), fmt.Sprint(v.Elem, shape, strided, width)}, func() *value.Value {
-		return intoPanels(source, shape, strided, width, p.weights.Aligned)
-	})
+	return p.roots.of(v).Def.Op.(graph.Const).Value, weights.LayoutOf(form, width, v.Type, strided)
 }

@@ -1,22 +1,29 @@
-// Package passes simplifies a graph and fuses it into kernels.
+// Package passes simplifies a graph, and fuses it into kernels for a target.
 //
 // A pass takes a graph and builds one that computes the same: pointwise results keep their bits, and
 // only sums of reductions and contractions may change their order. Each pass also runs on every
 // subgraph, and what it leaves unused is removed after it. Any of them may be left out.
+//
+// There are two stages. The neutral passes know nothing of the machine, and an artifact stores what
+// they give. The target's passes run when a model is opened, and nothing later undoes their work.
 package passes
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/ir/plan"
+	"github.com/smelt/smelt/internal/ir/weights"
 )
 
-// pipeline is the order of the passes.
-var pipeline = []struct {
+type pass struct {
 	name string
 	run  func(*Optimizer, *graph.Graph) *graph.Graph
-}{
+}
+
+var neutralPasses = []pass{
 	{"fold", fold},
 	{"common_subexpressions", commonSubexpressions},
 	{"unmerge_axes", unmergeAxes},
@@ -27,8 +34,13 @@ var pipeline = []struct {
 	{"scale_products", scaleProducts},
 	{"split_reductions", splitReductions},
 	{"store_views", storeViews},
+}
+
+// Of the target's passes none may fold: that would undo the layouts of the weights.
+var targetPasses = []pass{
 	{"winograd", winograd},
-	{"pack_weights", packWeights},                   // after the last fold, which would unpack them
+	{"isolate_gemms", isolateGEMMs},
+	{"pack_weights", packWeights},                   // those that the passes before it have left
 	{"common_subexpressions", commonSubexpressions}, // fusion tells paths apart by their views
 	{"fuse", fuse},
 	{"fuse_attention", fuseAttention},
@@ -51,14 +63,16 @@ type Optimizer struct {
 	After func(pass string, g *graph.Graph)
 	// Stored, if set, hears of each value that fusion leaves in memory, and why.
 	Stored func(v *graph.Value, why string)
-
-	weights packedWeights
+	// Machine is the target. The default is the CPU.
+	Machine plan.Machine
+	// Weights holds those that have been packed.
+	Weights weights.Cache
 }
 
 // Names lists what can be skipped. Which passes there are may change with any release.
 func Names() []string {
 	var names []string
-	for _, p := range pipeline {
+	for _, p := range slices.Concat(neutralPasses, targetPasses) {
 		if !slices.Contains(names, p.name) {
 			names = append(names, p.name)
 		}
@@ -66,17 +80,41 @@ func Names() []string {
 	return append(names, fusePointwise, fuseRows, fuseEpilogues, deadCode)
 }
 
-// Run returns g after all the passes.
-func (o *Optimizer) Run(g *graph.Graph) (_ *graph.Graph, err error) {
-	defer graph.Catch(&err)
+// Run returns g after both stages.
+func (o *Optimizer) Run(g *graph.Graph) (*graph.Graph, error) {
+	defer o.Weights.KeepOnly(g)
+	neutral, err := o.Neutral(g)
+	if err != nil {
+		return nil, err
+	}
+	return o.ForTarget(neutral)
+}
+
+// Neutral returns g after the passes that are the same for every target.
+func (o *Optimizer) Neutral(g *graph.Graph) (*graph.Graph, error) {
 	for _, name := range o.Skip {
 		if !slices.Contains(Names(), name) {
 			return nil, fmt.Errorf("there is no pass %q; there are %q", name, Names())
 		}
 	}
-	defer o.weights.keepFor(constantsOf(g, map[*byte]bool{}))
+	return o.stage(g, neutralPasses)
+}
+
+// ForTarget takes a neutral graph through the target's passes, after which it is ready to lower.
+func (o *Optimizer) ForTarget(g *graph.Graph) (*graph.Graph, error) {
+	g, err := o.stage(g, targetPasses)
+	if err == nil {
+		o.Weights.Restore(g)
+	}
+	return g, err
+}
+
+func (o *Optimizer) machine() plan.Machine { return cmp.Or(o.Machine, plan.CPU) }
+
+func (o *Optimizer) stage(g *graph.Graph, passes []pass) (_ *graph.Graph, err error) {
+	defer graph.Catch(&err)
 	g = o.everywhere(g, func(_ *Optimizer, g *graph.Graph) *graph.Graph { return g })
-	for _, p := range pipeline {
+	for _, p := range passes {
 		if !o.runs(p.name) {
 			continue
 		}

@@ -3,7 +3,6 @@ package passes_test
 import (
 	"flag"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -18,7 +17,8 @@ import (
 
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
-	"github.com/smelt/smelt/internal/model/artifact"
+	"github.com/smelt/smelt/internal/ir/plan"
+	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/support/dtype"
 	"github.com/smelt/smelt/internal/support/value"
 	"github.com/smelt/smelt/internal/testing/casetest"
@@ -46,6 +46,10 @@ func TestPasses(t *testing.T) {
 		t.Run(strings.TrimSuffix(filepath.Base(file), ".txtar"), func(t *testing.T) {
 			before := parse(t, string(archive.Files[0].Data))
 			o := passes.Optimizer{Skip: slices.DeleteFunc(passes.Names(), func(name string) bool { return name == "dead_code" || slices.Contains(names, name) })}
+			if slices.Contains(names, "isolate_gemms") {
+				o.Machine = plan.GPU
+				o.Machine.LibraryWork = 1000
+			}
 			after, err := o.Run(before)
 			if err == nil {
 				err = graph.Verify(after)
@@ -164,7 +168,7 @@ func sameValues(t *testing.T, before, after *graph.Graph) {
 }
 
 func run(t *testing.T, g *graph.Graph, target string, inputs runtime.Values) []*value.Value {
-	model, err := runtime.New((&artifact.File{Graph: g}).Source(io.NopCloser(nil)), runtime.Target(target))
+	model, err := runtime.New(specialise.Only(g), runtime.Target(target))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -8,9 +8,9 @@ import (
 	folding "github.com/smelt/smelt/internal/ir/fold"
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/kernel"
+	"github.com/smelt/smelt/internal/ir/weights"
 	"github.com/smelt/smelt/internal/mapfile"
 	"github.com/smelt/smelt/internal/support/dtype"
-	"github.com/smelt/smelt/internal/support/memory"
 	"github.com/smelt/smelt/internal/support/value"
 )
 
@@ -44,11 +44,12 @@ func centre(p *packer, folder *folding.Folder, w quantised) (q quadWeights, ok b
 	if depth > deepestBytes {
 		return q, false
 	}
-	source := p.roots.of(w.codes).Def.Op.(graph.Const).Value
+	source, rows := p.layout(w.codes, weights.Panels, columns)
 	defer mapfile.Evict(source.Data)
 	codes := source.Data
 	if strided, _ := p.place(w.codes); !strided.IsDense(w.codes.Type) {
-		codes = intoPanels(source, shape, strided, columns, memory.Aligned).Data
+		codes = make([]byte, depth*columns)
+		rows.FillPanels(codes, source.Data)
 	}
 	q, fits := inQuads(codes, zeros, shape, signed)
 	if !fits {
@@ -84,7 +85,7 @@ func inQuads(codes, zeros []byte, shape []int, signed bool) (q quadWeights, fits
 		flip = 128 * eachLane
 	}
 	var outside atomic.Uint64
-	inParallel(columns, len(codes), func(first, last int) {
+	weights.InParallel(columns, len(codes), func(first, last int) {
 		for quad := range words.Len() / columns {
 			var rows [kernel.Quad][]byte
 			for i := range rows {

@@ -3,41 +3,50 @@ package passes
 import (
 	"fmt"
 	"slices"
-	"unsafe"
 
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/kernel"
+	"github.com/smelt/smelt/internal/ir/weights"
 	"github.com/smelt/smelt/internal/mapfile"
 	"github.com/smelt/smelt/internal/support/dtype"
 	"github.com/smelt/smelt/internal/support/value"
 )
 
-// winograd replaces 3 by 3 convolutions with constant weights where that saves time.
+// winograd replaces 3 by 3 convolutions with constant weights where that saves time, and where its
+// larger rounding errors do no harm: see exact_sums.go.
 func winograd(o *Optimizer, g *graph.Graph) *graph.Graph {
-	p := packer{Optimizer: o, roots: constantRoots{}}
+	if !o.machine().Winograd || !slices.ContainsFunc(g.Nodes, suitsWinograd) {
+		return g
+	}
+	p, sensitive := packer{Optimizer: o, roots: constantRoots{}}, errorSensitive(g)
 	return rewriteViews(g, func(b *viewer, n *graph.Node, in []*graph.Value) []*graph.Value {
 		p.viewer = b
-		conv, ok := n.Op.(graph.Conv)
-		if !ok || conv.Groups > 1 || in[1].Elem != dtype.Float32 || !p.isStrided(in[1]) {
+		if !suitsWinograd(n) || sensitive[n.Out[0]] || !p.isStrided(in[1]) {
 			return nil
 		}
+		conv := n.Op.(graph.Conv)
 		shape, _ := in[1].Static()
-		if ones := []int{1, 1}; !slices.Equal(conv.Strides, ones) || !slices.Equal(conv.Dilations, ones) || shape[0] != 3 || shape[1] != 3 {
+		channels, filters := shape[2], shape[3]
+		op := graph.Winograd{Tile: bestTile(n.Out[0].Shape, float64(channels), float64(filters)), Before: conv.Before, After: conv.After}
+		source, l := p.layout(in[1], fmt.Sprint("winograd", op.Tile), kernel.Panel)
+		if op.Tile == 0 || hasCoarseFilter(value.Cast[float32](o.Weights.Contents(source)), l) {
 			return nil
 		}
-		op := graph.Winograd{Tile: bestTile(n.Out[0].Shape, float64(shape[2]), float64(shape[3])), Before: conv.Before, After: conv.After}
-		if op.Tile == 0 {
-			return nil
-		}
-		source := p.roots.of(in[1]).Def.Op.(graph.Const).Value
-		strided, _ := b.place(in[1])
-		weights := o.weights.once(packing{unsafe.SliceData(source.Data), fmt.Sprint(op.Tile, shape, strided)}, func() *value.Value {
-			defer mapfile.Evict(source.Data)
-			return o.transformed(value.Elems[float32](source), shape, strided, op.Transforms().Weights)
+		form := value.Value{Elem: dtype.Float32, Shape: []int{l.PackedShape()[0], op.Tile + 2, op.Tile + 2, channels, kernel.Panel}}
+		packed := o.Weights.Pack(source, l, form, func(to, from []byte) {
+			transformWeights(to, value.Cast[float32](from), l, op.Transforms().Weights)
+			mapfile.Evict(from)
 		})
-		return b.Node(op, in[0], b.Op(graph.Unpack{Columns: shape[3]}, b.Const(weights)))
+		return b.Node(op, in[0], b.Op(graph.Unpack{Columns: filters}, b.Const(packed)))
 	}, nil)
+}
+
+func suitsWinograd(n *graph.Node) bool {
+	conv, ok := n.Op.(graph.Conv)
+	ones := []int{1, 1}
+	return ok && conv.Groups == 1 && n.In[1].Elem == dtype.Float32 && slices.Equal(conv.Strides, ones) && slices.Equal(conv.Dilations, ones) &&
+		slices.Equal(n.In[1].Shape[:2], dim.Consts(3, 3))
 }
 
 // bestTile returns the tile that takes least time, or 0 for none. Times are in multiplications.
@@ -49,13 +58,16 @@ func bestTile(result []dim.Expr, channels, filters float64) int {
 		transform = 12
 		// margin is how much quicker a larger tile must be, since it is less exact and takes more memory.
 		margin = 0.8
+		// typicalSide stands for a free side of an image. Binding cannot make this choice, since the
+		// weights would have to be kept in each form.
+		typicalSide = 256
 	)
 	// Fetching overlaps with multiplying, but not wholly.
 	perWeight := func(uses float64) float64 { return max(uses, fetch) + min(uses, fetch)/2 }
-	best, least := 0, 9*channels*filters*perWeight(result[1].Estimate()*result[2].Estimate())
+	best, least := 0, 9*channels*filters*perWeight(result[1].EstimateAt(typicalSide)*result[2].EstimateAt(typicalSide))
 	for _, tile := range []int{2, 4} {
 		side := dim.Const(tile)
-		tiles := result[1].CeilDiv(side).Estimate() * result[2].CeilDiv(side).Estimate()
+		tiles := result[1].CeilDiv(side).EstimateAt(typicalSide) * result[2].CeilDiv(side).EstimateAt(typicalSide)
 		time := float64((tile+2)*(tile+2)) * (channels*filters*perWeight(tiles) + tiles*transform*(channels+filters))
 		if time < margin*least && min(channels, filters) >= 2*kernel.Panel {
 			best, least = tile, time
@@ -64,16 +76,9 @@ func bestTile(result []dim.Expr, channels, filters float64) int {
 	return best
 }
 
-// transformed returns G·taps·Gᵀ for each channel and filter, packed.
-func (o *Optimizer) transformed(source []float32, shape []int, strided graph.Strided, g [][]float64) *value.Value {
-	side, channels, filters := len(g), shape[2], shape[3]
-	panels := (filters + kernel.Panel - 1) / kernel.Panel
-	out := &value.Value{Elem: dtype.Float32, Shape: []int{panels, side, side, channels, kernel.Panel}}
-	out.Data = o.weights.Aligned(out.Len() * out.Elem.Size())
-	var strides [4]int
-	for axis, stride := range strided.Strides {
-		strides[axis] = int(stride.Offset())
-	}
+// transformWeights writes G·taps·Gᵀ for each channel and filter, in panels.
+func transformWeights(to []byte, source []float32, l weights.Layout, g [][]float64) {
+	side, channels, filters, strides := len(g), l.Shape[2], l.Shape[3], l.Strides
 	type lanes = [kernel.Panel]float32
 	combine := func(to, a, b, c *lanes, row []float64) {
 		x, y, z := float32(row[0]), float32(row[1]), float32(row[2])
@@ -81,13 +86,13 @@ func (o *Optimizer) transformed(source []float32, shape []int, strided graph.Str
 			to[i] = float32(x*a[i]) + float32(y*b[i]) + float32(z*c[i]) // the casts keep the bytes the same on every CPU
 		}
 	}
-	packed := value.Cast[lanes](out.Data)
-	inParallel(panels, len(out.Data), func(first, last int) {
+	packed := value.Cast[lanes](to)
+	weights.InParallel(l.PackedShape()[0], len(to), func(first, last int) {
 		for panel := first; panel < last; panel++ {
 			for channel := range channels {
 				var taps [3][3]lanes
 				for lane := range min(kernel.Panel, filters-panel*kernel.Panel) {
-					at := int(strided.Offset.Offset()) + channel*strides[2] + (panel*kernel.Panel+lane)*strides[3]
+					at := l.Offset + channel*strides[2] + (panel*kernel.Panel+lane)*strides[3]
 					for i := range 3 {
 						for j := range 3 {
 							taps[i][j][lane] = source[at+i*strides[0]+j*strides[1]]
@@ -106,5 +111,4 @@ func (o *Optimizer) transformed(source []float32, shape []int, strided graph.Str
 			}
 		}
 	})
-	return out
 }

@@ -56,7 +56,7 @@ func load(data []byte, files *mapfile.Set, options []Option) (*Model, error) {
 	if f.Carried != nil {
 		return nil, fault.Errorf(ErrModel, "this artifact is compiled when it runs, since its structure depends on its inputs: open it with smelt.Open")
 	}
-	return New(f.Source(files), options...)
+	return New(f.Source(files, s), options...)
 }
 
 // CheckWeights makes loading an artifact read all its weights, and compare their checksum.

@@ -11,6 +11,7 @@ import (
 	"github.com/smelt/smelt/codegen/cudasrc"
 	"github.com/smelt/smelt/internal/atomicfile"
 	"github.com/smelt/smelt/internal/ir/plan"
+	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/internal/report"
 	"github.com/smelt/smelt/internal/support/value"
 	"github.com/spf13/cobra"
@@ -18,6 +19,7 @@ import (
 
 // emitCUDA writes the source that the target "cuda" compiles, and the launches as inspect shows them.
 func emitCUDA(_ *cobra.Command, flags *buildFlags, path string) error {
+	flags.target = settings.CUDA
 	source, _, err := flags.source(path)
 	if err != nil {
 		return err

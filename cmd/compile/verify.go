@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 
@@ -11,7 +10,6 @@ import (
 	"github.com/smelt/smelt/cmd/compile/internal/gotarget"
 	"github.com/smelt/smelt/cmd/compile/internal/verify"
 	"github.com/smelt/smelt/internal/ir/graph"
-	"github.com/smelt/smelt/internal/model/artifact"
 	"github.com/smelt/smelt/internal/model/compiler"
 	"github.com/smelt/smelt/internal/model/onnxpb"
 	"github.com/smelt/smelt/internal/model/settings"
@@ -104,9 +102,9 @@ func readRecorded(folder string, g *graph.Graph) ([]*value.Value, error) {
 	return recorded, nil
 }
 
-// runGraph runs a graph that has been through the passes, as if it came from an artifact.
+// runGraph runs a graph that has been through the passes.
 func runGraph(ctx context.Context, g *graph.Graph, given []*value.Value, s *settings.Settings) ([]*value.Value, error) {
-	source := (&artifact.File{Graph: g}).Source(io.NopCloser(nil))
+	source := specialise.Only(g)
 	if s.Target == goTarget {
 		report, err := gotarget.Run(ctx, source, standalone.Job{Inputs: given, Threads: s.Threads, MaxBytes: s.MemoryLimit})
 		if err != nil {

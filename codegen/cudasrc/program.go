@@ -12,12 +12,12 @@ import (
 // Functions prints the kernels of a program, each under a comment on its first launch.
 func Functions(p *plan.Program) []*Function {
 	functions := make([]*Function, len(p.Kernels))
-	p.Main.Walk(func(step plan.Step) {
-		if l, ok := step.(*plan.Launch); ok && functions[l.Kernel] == nil {
+	for _, l := range p.Launches() {
+		if functions[l.Kernel] == nil {
 			name, _ := report.StepName(l)
 			functions[l.Kernel] = Print(p.Kernels[l.Kernel], name, describe(l))
 		}
-	})
+	}
 	return functions
 }
 

@@ -102,11 +102,9 @@ func Emit(p *plan.Program, o Options) ([]File, error) {
 
 func (e *emitter) kernelFiles() {
 	launches := make([][]*plan.Launch, len(e.Kernels))
-	e.Main.Walk(func(s plan.Step) {
-		if l, ok := s.(*plan.Launch); ok {
-			launches[l.Kernel] = append(launches[l.Kernel], l)
-		}
-	})
+	for _, l := range e.Launches() {
+		launches[l.Kernel] = append(launches[l.Kernel], l)
+	}
 	var table, functions strings.Builder
 	for i := range e.Kernels {
 		table.WriteString("kernel" + strconv.Itoa(i) + ",\n")

@@ -175,11 +175,7 @@ func (p *planPrinter) newValue() string { return fmt.Sprintf("r.Value(%d)", next
 func (p *planPrinter) step(step plan.Step) {
 	switch s := step.(type) {
 	case *plan.Launch:
-		sizes := p.sizeList(append([]dim.Expr{s.Tasks, s.Work, s.Scratch}, s.Params...)...)
-		p.printf("r.On(%s).Launch(kernels[%d], %s)", list(each(s.Buffers, p.memory)), s.Kernel, list(sizes))
-		for i, site := range s.Sites {
-			p.printf("r.CheckLookups(%d, %s, %s)", i+1, quote(site.Label), p.size(site.Extent))
-		}
+		p.choose(s, s.Variants)
 	case *plan.Fill:
 		p.printf("%s", call("fill", append([]string{p.memory(s.To)}, p.sizeList(s.Values...)...)...))
 	case *plan.Bind:
@@ -246,4 +242,28 @@ func (p *planPrinter) loop(s *plan.Loop) []fmt.Stringer {
 		p.subgraph(s.Body, s.Node, in, indexed(loop+".Yields", len(s.Body.Outputs)))
 	})
 	return p.variables(append(carried, indexed(loop+".Stacks", len(stacks))...))
+}
+
+// choose writes the first of variants whose condition holds, or else general.
+func (p *planPrinter) choose(general *plan.Launch, variants []plan.Variant) {
+	if len(variants) == 0 {
+		p.launch(general)
+		return
+	}
+	v := variants[0]
+	when := p.size(v.When)
+	then := p.nested(func() {
+		for _, l := range v.Launches {
+			p.launch(l)
+		}
+	})
+	p.printf("if %s != 0 { // %s\n%s} else {\n%s}", when, v.Name, then, p.nested(func() { p.choose(general, variants[1:]) }))
+}
+
+func (p *planPrinter) launch(s *plan.Launch) {
+	sizes := p.sizeList(append([]dim.Expr{s.Tasks, s.Work, s.Scratch}, s.Params...)...)
+	p.printf("r.On(%s).Launch(kernels[%d], %s)", list(each(s.Buffers, p.memory)), s.Kernel, list(sizes))
+	for i, site := range s.Sites {
+		p.printf("r.CheckLookups(%d, %s, %s)", i+1, quote(site.Label), p.size(site.Extent))
+	}
 }

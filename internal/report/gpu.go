@@ -11,20 +11,14 @@ type Copy struct {
 
 // OnGPU describes a program that was lowered for a GPU.
 func OnGPU(p *plan.Program) *Report {
-	r := New(p, func(int) string { return "" })
-	next := r.Kernels
-	p.Main.Walk(func(step plan.Step) {
-		if _, listed := StepName(step); !listed {
-			return
-		}
-		if launch, ok := step.(*plan.Launch); !ok {
-			next[0].RunsOn = "host"
+	r := describe(p, func(k *Kernel) {
+		if launch, ok := k.Step.(*plan.Launch); !ok {
+			k.RunsOn = "host"
 		} else if launch.Product != nil {
-			next[0].RunsOn = "cuBLAS"
+			k.RunsOn = "cuBLAS"
 		} else {
-			next[0].RunsOn = "device"
+			k.RunsOn = "device"
 		}
-		next = next[1:]
 	})
 	r.copies(p.Main, map[*plan.Buffer]string{})
 	return r

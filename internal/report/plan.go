@@ -49,6 +49,8 @@ type Step struct {
 	Tasks   string   `json:"tasks,omitempty"`
 	Scratch string   `json:"scratch,omitempty"`
 	Blocks  []Block  `json:"blocks,omitempty"`
+
+	Variants []Variant `json:"variants,omitempty"`
 }
 
 // Buffer is a plan.Buffer.
@@ -115,7 +117,7 @@ func (n *bufferNames) step(step plan.Step) Step {
 	a := anatomyOf(step)
 	s := Step{Name: a.name, Reads: n.buffers(a.reads), Writes: n.buffers(a.writes), Nodes: origins(step.Source()), Sizes: each(a.sizes, dim.Expr.String)}
 	if launch, ok := step.(*plan.Launch); ok {
-		s.Tasks, s.Scratch = launch.Tasks.String(), launch.Scratch.String()
+		s.Tasks, s.Scratch, s.Variants = launch.Tasks.String(), launch.Scratch.String(), variants(launch)
 	}
 	s.Blocks = each(a.blocks, n.block)
 	return s
@@ -205,6 +207,9 @@ func (s Step) sizes(indent string) string {
 	text := fmt.Sprintf("%stasks = %s\n%[1]sscratch = %[3]s\n", indent, s.Tasks, s.Scratch)
 	for i, size := range s.Sizes {
 		text += fmt.Sprintf("%s%v = %s\n", indent, kernel.Param(i), size)
+	}
+	for _, v := range s.Variants {
+		text += fmt.Sprintf("%s%v\n", indent, v)
 	}
 	return text
 }

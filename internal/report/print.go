@@ -16,8 +16,8 @@ const width = 120
 // Print writes r as text. Layers repeat, so each kernel stands once, with the nodes of all its launches.
 func (r *Report) Print(w io.Writer) {
 	r.Signature.Print(w)
-	fmt.Fprintf(w, "\nkernels: %d, of which %d are distinct\n", len(r.Kernels), len(r.Names()))
-	for _, name := range r.Names() {
+	fmt.Fprintf(w, "\nkernels: %d, of which %d are distinct\n", len(r.Kernels), r.distinct)
+	for _, name := range r.names[:r.distinct] {
 		fmt.Fprintln(w)
 		PrintLaunches(w, r.Launches(name))
 	}
@@ -67,6 +67,9 @@ func PrintLaunches(w io.Writer, launches []Kernel) {
 		}
 		if k.RunsOn != "" {
 			fmt.Fprintf(w, "  runs on: %s\n", k.RunsOn)
+		}
+		for _, v := range k.Variants {
+			fmt.Fprintf(w, "  %v\n", v)
 		}
 		for line := range strings.Lines(body) {
 			fmt.Fprint(w, "  | ", line)

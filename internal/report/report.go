@@ -23,9 +23,10 @@ type Report struct {
 	Copies  []Copy   `json:"copies,omitempty"`
 	IR      string   `json:"ir"`
 
-	program *plan.Program
-	names   []string
-	byName  map[string][]int // places in Kernels
+	program  *plan.Program
+	names    []string
+	distinct int // how many of names are not only in variants
+	byName   map[string][]Kernel
 }
 
 // Signature is what a model takes and gives.
@@ -51,7 +52,31 @@ type Kernel struct {
 	Fallback   string   `json:"fallback,omitempty"` // why it runs in plain Go
 	RunsOn     string   `json:"runs_on,omitempty"`  // on a GPU: "device", "cuBLAS" or "host"
 
+	// Variants take the launch's place for some sizes: the first whose condition holds.
+	Variants []Variant `json:"variants,omitempty"`
+
 	Step plan.Step `json:"-"`
+}
+
+// Variant is a plan.Variant.
+type Variant struct {
+	Name    string   `json:"name"`
+	When    string   `json:"when"`
+	Kernels []string `json:"kernels"`
+}
+
+func variants(step plan.Step) []Variant {
+	launch, ok := step.(*plan.Launch)
+	if !ok || launch.Variants == nil {
+		return nil
+	}
+	return each(launch.Variants, func(v plan.Variant) Variant {
+		return Variant{v.Name, v.When.Condition(), each(v.Launches, func(l *plan.Launch) string { return kernelName(l.Kernel) })}
+	})
+}
+
+func (v Variant) String() string {
+	return fmt.Sprintf("variant %q, where %s: %s", v.Name, v.When, strings.Join(v.Kernels, ", "))
 }
 
 // Origin is an ONNX node.
@@ -69,30 +94,54 @@ type Op struct {
 
 // New describes p. fallback says why a kernel does not run as machine code.
 func New(p *plan.Program, fallback func(kernel int) string) *Report {
-	r := &Report{Signature: signature(p.Graph), Kernels: []Kernel{}, IR: Text(p.Graph), program: p, byName: map[string][]int{}}
-	p.Main.Walk(func(step plan.Step) {
-		name, ok := StepName(step)
-		if !ok {
-			return
-		}
-		n := step.Source()
-		k := Kernel{Name: name, Expression: Expression(n), Inputs: types(n.In), Outputs: types(n.Out), Nodes: origins(n), Step: step}
-		for _, inner := range Body(n).Nodes {
-			op := Op{Op: graph.Name(inner.Op)}
-			if pointwise, ok := inner.Op.(graph.Pointwise); ok {
-				op.Pointwise, op.PointOp = true, pointwise.Op.PointOp()
-			}
-			k.Ops = append(k.Ops, op)
-		}
-		if launch, ok := step.(*plan.Launch); ok {
+	return describe(p, func(k *Kernel) {
+		if launch, ok := k.Step.(*plan.Launch); ok {
 			k.Fallback = fallback(launch.Kernel)
 		}
-		if r.byName[name] == nil {
-			r.names = append(r.names, name)
+	})
+}
+
+// describe has finish add to each kernel what depends on the target.
+func describe(p *plan.Program, finish func(*Kernel)) *Report {
+	r := &Report{Signature: signature(p.Graph), Kernels: []Kernel{}, IR: Text(p.Graph), program: p, byName: map[string][]Kernel{}}
+	add := func(step plan.Step) Kernel {
+		k := newKernel(step)
+		if finish(&k); r.byName[k.Name] == nil {
+			r.names = append(r.names, k.Name)
 		}
-		r.byName[name], r.Kernels = append(r.byName[name], len(r.Kernels)), append(r.Kernels, k)
+		r.byName[k.Name] = append(r.byName[k.Name], k)
+		return k
+	}
+	p.Main.Walk(func(step plan.Step) {
+		if _, listed := StepName(step); listed {
+			r.Kernels = append(r.Kernels, add(step))
+		}
+	})
+	r.distinct = len(r.names)
+	p.Main.Walk(func(step plan.Step) {
+		if launch, ok := step.(*plan.Launch); ok {
+			for _, variant := range launch.Forms()[1:] {
+				if variant.Kernel != launch.Kernel {
+					add(variant)
+				}
+			}
+		}
 	})
 	return r
+}
+
+func newKernel(step plan.Step) Kernel {
+	n := step.Source()
+	k := Kernel{Expression: Expression(n), Inputs: types(n.In), Outputs: types(n.Out), Nodes: origins(n), Variants: variants(step), Step: step}
+	k.Name, _ = StepName(step)
+	for _, inner := range Body(n).Nodes {
+		op := Op{Op: graph.Name(inner.Op)}
+		if pointwise, ok := inner.Op.(graph.Pointwise); ok {
+			op.Pointwise, op.PointOp = true, pointwise.Op.PointOp()
+		}
+		k.Ops = append(k.Ops, op)
+	}
+	return k
 }
 
 // Text prints g without the bytes of its weights.
@@ -174,14 +223,8 @@ func types(values []*graph.Value) []string {
 	return each(values, func(v *graph.Value) string { return v.Type.String() })
 }
 
-// Names lists the distinct kernels and functions, in the order of their first launches.
+// Names lists the distinct kernels and functions in the order of their first launches, and then those of variants.
 func (r *Report) Names() []string { return r.names }
 
-// Launches returns the entries of Kernels that have a name.
-func (r *Report) Launches(name string) []Kernel {
-	var launches []Kernel
-	for _, i := range r.byName[name] {
-		launches = append(launches, r.Kernels[i])
-	}
-	return launches
-}
+// Launches returns the launches or calls that have a name.
+func (r *Report) Launches(name string) []Kernel { return r.byName[name] }

@@ -18,7 +18,7 @@ type kernels struct {
 	serial    uint64 // tells it from all others, as the driver's handles do not once they are closed
 	gpu       *nvidia.GPU
 	functions []*cudasrc.Function
-	spare     map[int]bool // those that run only where cuBLAS cannot
+	spare     map[int]bool // those that run only in a variant, or where cuBLAS cannot
 
 	// Few launches need a spare function or 64-bit indices, so those are compiled when the first does.
 	modules map[part]*module

@@ -41,6 +41,13 @@ func loadProgram(lowered *plan.Program, s *settings.Settings) (device.Program, e
 			return nil, fmt.Errorf("TF32 was asked for, but %w", err)
 		}
 	}
+	lowered.Main.Walk(func(step plan.Step) {
+		if l, ok := step.(*plan.Launch); ok {
+			for _, variant := range l.Forms()[1:] {
+				spare[variant.Kernel] = true
+			}
+		}
+	})
 	if p.kernels, err = loadKernels(gpu, cudasrc.Functions(lowered), spare); err != nil {
 		return nil, err
 	}
@@ -53,11 +60,11 @@ func loadProgram(lowered *plan.Program, s *settings.Settings) (device.Program, e
 // bareProducts returns the kernels of the launches that cuBLAS can take.
 func bareProducts(p *plan.Program) map[int]bool {
 	kernels := map[int]bool{}
-	p.Main.Walk(func(step plan.Step) {
-		if launch, ok := step.(*plan.Launch); ok && launch.Product != nil {
+	for _, launch := range p.Launches() {
+		if launch.Product != nil {
 			kernels[launch.Kernel] = true
 		}
-	})
+	}
 	return kernels
 }
 
@@ -72,8 +79,10 @@ func constants(p *plan.Program) (values []*value.Value) {
 		var given []plan.Operand
 		switch step := step.(type) {
 		case *plan.Launch:
-			for _, b := range step.Buffers {
-				note(b)
+			for _, l := range step.Forms() {
+				for _, b := range l.Buffers {
+					note(b)
+				}
 			}
 		case *plan.If:
 			given = step.Args

@@ -24,7 +24,7 @@ func Identity(op Op) string {
 	}
 	switch op := op.(type) {
 	case Const:
-		if v := op.Value; len(v.Data) > comparedBytes {
+		if v := op.Value; len(v.Data) > comparedBytes || len(v.Data) < v.Len()*v.Elem.Size() { // or absent: see package weights
 			return fmt.Sprint(v.Elem, v.Shape, unsafe.SliceData(v.Data))
 		} else if v.Strings == nil {
 			return key(v.Elem.String()+"[", dim.Consts(v.Shape...)) + string(v.Data)

@@ -56,29 +56,13 @@ func unquadded(shape []dim.Expr) []dim.Expr {
 	return With(shape, len(shape)-2, shape[len(shape)-2].Times(kernel.Quad))
 }
 
-// Define returns a graph of plainer primitives that means what n does, if n is a quicker form of one.
-func Define(n *Node) (*Graph, bool) {
-	var b Builder
-	op := n.Op
-	switch quick := op.(type) {
-	case Winograd:
-		return b.Finish(quick.define(&b, b.Input(n.In[0].Type), b.Input(n.In[1].Type))), true
-	case MatMul:
-		op = MatMul{}
-	case Conv:
-		quick.Quads = ""
-		op = quick
-	}
-	if QuadsOf(n.Op) == "" {
-		return nil, false
-	}
-	x, words := b.Input(n.In[0].Type), b.Input(n.In[1].Type)
+// unquad returns the int32 weights whose bytes words holds.
+func unquad(b *Builder, words *Value) *Value {
 	last := words.Rank() - 1
 	var bytes []*Value
 	for i := range kernel.Quad {
 		shifted := b.Apply("shr", b.Reshape(words, slices.Insert(slices.Clone(words.Shape), last, dim.One)...), b.Scalar(dtype.Int32, uint64(8*i)))
 		bytes = append(bytes, b.Cast(shifted, dtype.Int8))
 	}
-	w := b.Reshape(b.Op(Concat{last}, bytes...), unquadded(words.Shape)...)
-	return b.Finish(b.Op(op, b.Cast(x, dtype.Int32), b.Cast(w, dtype.Int32))), true
+	return b.Cast(b.Reshape(b.Op(Concat{last}, bytes...), unquadded(words.Shape)...), dtype.Int32)
 }

@@ -41,7 +41,8 @@ var transforms = map[int]Transforms{
 
 func (op Winograd) Transforms() Transforms { return transforms[op.Tile] }
 
-func (op Winograd) conv() Conv {
+// Conv is the convolution that op computes.
+func (op Winograd) Conv() Conv {
 	return Conv{Strides: []int{1, 1}, Dilations: []int{1, 1}, Before: op.Before, After: op.After, Groups: 1}
 }
 
@@ -50,7 +51,7 @@ func (op Winograd) infer(c *checker, in []Type) []Type {
 	w, side := in[1], dim.Const(op.Tile+2)
 	c.assert(op.Transforms().Input != nil, "has no tile of %d", op.Tile)
 	c.assert(w.Elem == dtype.Float32 && w.Rank() == 4 && w.Shape[0] == side && w.Shape[1] == side, "cannot take the weights %v", w)
-	return op.conv().infer(c, []Type{in[0], Tensor(w.Elem, dim.Const(3), dim.Const(3), w.Shape[2], w.Shape[3])})
+	return op.Conv().infer(c, []Type{in[0], Tensor(w.Elem, dim.Const(3), dim.Const(3), w.Shape[2], w.Shape[3])})
 }
 
 func (op Winograd) define(b *Builder, x, w *Value) *Value {
@@ -67,5 +68,5 @@ func (op Winograd) define(b *Builder, x, w *Value) *Value {
 		}
 		w = b.Op(Concat{axis}, taps...)
 	}
-	return b.Op(op.conv(), x, w)
+	return b.Op(op.Conv(), x, w)
 }

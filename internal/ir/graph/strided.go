@@ -58,3 +58,20 @@ var counters = func() []dim.Expr {
 
 // Counters returns a distinct index symbol for each of rank axes. The caller must not change them.
 func Counters(rank int) []dim.Expr { return counters[:rank:rank] }
+
+// AsMatrices returns s as BLAS takes the matrices on the last two axes of shape: with contiguous rows
+// or columns that do not overlap. It fails if they lie otherwise.
+func (s Strided) AsMatrices(shape []dim.Expr) (Strided, bool) {
+	rows, columns := len(shape)-2, len(shape)-1
+	// An axis of size 1 may be given any stride.
+	if shape[columns] == dim.One {
+		s.Strides = With(s.Strides, columns, dim.One)
+	}
+	if shape[rows] == dim.One && s.Strides[columns] == dim.One {
+		s.Strides = With(s.Strides, rows, shape[columns])
+	} else if shape[rows] == dim.One {
+		s.Strides = With(s.Strides, rows, dim.One)
+	}
+	return s, s.Strides[columns] == dim.One && shape[columns].AtMost(s.Strides[rows]) ||
+		s.Strides[rows] == dim.One && shape[rows].AtMost(s.Strides[columns])
+}

@@ -5,15 +5,15 @@ import "github.com/smelt/smelt/internal/ir/dim"
 // GPU serves every CUDA device. Its numbers follow from the limits of the hardware, and have not
 // been tuned on any.
 var GPU = Machine{
-	TaskElements: 1024, // four for each thread of a block
-	RowTasks:     true,
-	TileRows:     64, // the tile of contract.cuh
-	TileColumns:  64,
-	TileDepth:    48, // the sums and two staged operands then fit in shared memory
-	RowStep:      4,
-	ColumnStep:   64,
-	Tasks:        1,
-	Direct:       true,
+	TaskElements:   1024, // four for each thread of a block
+	RowTasks:       true,
+	TileRows:       64, // the tile of contract.cuh
+	TileColumns:    64,
+	TileDepth:      48, // the sums and two staged operands then fit in shared memory
+	RowStep:        4,
+	ColumnStep:     64,
+	Tasks:          1,
+	AttentionWidth: 256, // four tiles, each of which computes the scores
 	// About as many multiplications as a GPU does in the time of the launches that a split adds.
 	LibraryWork: 1 << 22,
 }
@@ -27,3 +27,11 @@ type Product struct {
 
 // Matrices places a batch of them in a buffer, counting in elements.
 type Matrices struct{ Offset, Batch, Row, Column dim.Expr }
+
+// IsSmall is 1 where m's own kernel is better for p than a call of cuBLAS, and else 0.
+func (p *Product) IsSmall(m Machine) dim.Expr {
+	// A product of fewer rows takes as long as one of these, since it must still read its weights.
+	const leastRows = 16
+	work := dim.Product(p.Batch, dim.Max(p.Rows, dim.Const(leastRows)), p.Depth, p.Columns)
+	return dim.Positive(dim.Const(int(m.LibraryWork)).Sub(work))
+}

@@ -1,12 +1,13 @@
 package plan
 
-// Machine is what lower knows of a device when it sizes tasks. No result depends on it.
+// Machine is what the target's passes and lower know of a device. It decides how sums are split and
+// ordered, so results may differ between machines by rounding errors.
 type Machine struct {
 	// TaskElements is how many elements a task of a pointwise or row kernel covers.
 	TaskElements int
-	// Streams is how many elements that lie apart a vector loop should read, if the next loop out
-	// then reads their neighbours; or 0 if a device needs no such care.
-	Streams int
+	// TransposeBlock is how many rows a transposition reads before it moves along them, so that the
+	// cache lines that it has fetched are used up; or 0 if a device needs no such care.
+	TransposeBlock int
 	// RowTasks gives each row of a row kernel a task to itself, for a device on which tasks cost nothing.
 	RowTasks bool
 
@@ -19,21 +20,25 @@ type Machine struct {
 	// Tasks is how many a contraction should have at least, at the cost of narrower tiles.
 	Tasks int
 
-	// Direct keeps convolutions from going by Winograd's method.
-	Direct bool
-	// LibraryWork is the fewest multiplications for which a product is left to a library, or 0 if there is none.
+	// AttentionWidth is the widest head of values for which attention is one kernel.
+	AttentionWidth int
+	// Winograd is whether convolutions may go by Winograd's method, whose tasks are few and live in a cache.
+	Winograd bool
+	// LibraryWork is the fewest multiplications for which a GEMM is left to cuBLAS, or 0 if none is.
 	LibraryWork float64
 }
 
 // CPU serves every CPU target, so that an emitted package needs one plan.
 var CPU = Machine{
-	TaskElements: 4096, // the operands of a task fit in a first-level cache
-	Streams:      16,
-	TileRows:     96, // a weight that comes from memory is then used 96 times
-	TileColumns:  256,
-	TileDepth:    768,  // 96 rows of this depth fill half of a 512 KiB second-level cache
-	NearWeights:  5120, // 20 KiB of a first-level cache of 32
-	RowStep:      6,
-	ColumnStep:   64,
-	Tasks:        16,
+	TaskElements:   4096, // the operands of a task fit in a first-level cache
+	TransposeBlock: 16,
+	TileRows:       96, // a weight that comes from memory is then used 96 times
+	TileColumns:    256,
+	TileDepth:      768,  // 96 rows of this depth fill half of a 512 KiB second-level cache
+	NearWeights:    5120, // 20 KiB of a first-level cache of 32
+	RowStep:        6,
+	ColumnStep:     64,
+	Tasks:          16,
+	AttentionWidth: 256, // one tile
+	Winograd:       true,
 }

@@ -95,6 +95,26 @@ type Launch struct {
 	Work    dim.Expr // roughly how many scalar operations one task takes
 	Sites   []Site   // a Fault's site n is Sites[n-1]
 	Product *Product // or nil
+
+	// Variants are schedules for particular sizes. Binding takes the first whose condition holds, and
+	// if none does, this launch as it stands. The choice depends on nothing but sizes.
+	Variants []Variant
+}
+
+// Variant is launches that do what another one does.
+type Variant struct {
+	Name     string   // such as "few rows"
+	When     dim.Expr // 1 for the sizes that it is for, and else 0
+	Launches []*Launch
+}
+
+// Forms returns l, and the launches of all its variants.
+func (l *Launch) Forms() []*Launch {
+	forms := []*Launch{l}
+	for _, v := range l.Variants {
+		forms = append(forms, v.Launches...)
+	}
+	return forms
 }
 
 // Site is a place where a kernel takes an index from data.
@@ -159,4 +179,25 @@ func (b *Block) Walk(visit func(Step)) {
 			}
 		}
 	}
+}
+
+// Launches returns every launch of p in order, with those of variants.
+func (p *Program) Launches() (launches []*Launch) {
+	p.Main.Walk(func(step Step) {
+		if l, ok := step.(*Launch); ok {
+			launches = append(launches, l.Forms()...)
+		}
+	})
+	return launches
+}
+
+// GeneralKernels lists the kernels that are launched outside variants. The others can wait until a
+// run needs them.
+func (p *Program) GeneralKernels() (kernels []int) {
+	p.Main.Walk(func(step Step) {
+		if l, ok := step.(*Launch); ok {
+			kernels = append(kernels, l.Kernel)
+		}
+	})
+	return kernels
 }

@@ -1,4 +1,4 @@
-package passes
+package weights
 
 import (
 	"runtime"
@@ -11,36 +11,55 @@ import (
 	"github.com/smelt/smelt/internal/support/value"
 )
 
-// intoPanels copies the elements of source that strided places, as [panels, axes..., width]. The
-// last panel is filled up with zeros.
-func intoPanels(source *value.Value, shape []int, strided graph.Strided, width int, allocate func(int) []byte) *value.Value {
-	last := len(shape) - 1
-	c := panelCopy{rows: []int{int(strided.Offset.Offset())}, columns: shape[last], step: int(strided.Strides[last].Offset()), width: width}
-	for axis, size := range shape[:last] {
+// Panels is the form [panels, axes..., Width] of a view [axes..., columns], in which a GEMM reads each
+// panel of columns from start to end. The last panel is filled up with zeros.
+const Panels = "panels"
+
+// LayoutOf returns a layout of the view of a constant that has a static type and strides.
+func LayoutOf(form string, width int, t graph.Type, view graph.Strided) Layout {
+	l := Layout{Form: form, Width: width, Size: t.Elem.Size(), Offset: int(view.Offset.Offset())}
+	l.Shape, _ = t.Static()
+	for axis, stride := range view.Strides {
+		if l.Strides = append(l.Strides, int(stride.Offset())); l.Shape[axis] == 1 {
+			l.Strides[axis] = 0
+		}
+	}
+	return l
+}
+
+// PackedShape is the shape of the form Panels.
+func (l Layout) PackedShape() []int {
+	last := len(l.Shape) - 1
+	return slices.Concat([]int{(l.Shape[last] + l.Width - 1) / l.Width}, l.Shape[:last], []int{l.Width})
+}
+
+// FillPanels writes the form Panels of a constant's bytes.
+func (l Layout) FillPanels(to, from []byte) {
+	l.copy(to, from, false)
+	mapfile.Evict(from)
+}
+
+// copy moves elements from a constant to its panels, or back.
+func (l Layout) copy(packed, source []byte, back bool) {
+	last := len(l.Shape) - 1
+	c := panelCopy{rows: []int{l.Offset}, columns: l.Shape[last], step: l.Strides[last], width: l.Width, back: back}
+	for axis, size := range l.Shape[:last] {
 		var rows []int
 		for _, start := range c.rows {
 			for i := range size {
-				rows = append(rows, start+i*int(strided.Strides[axis].Offset()))
+				rows = append(rows, start+i*l.Strides[axis])
 			}
 		}
 		c.rows = rows
 	}
-	panels := (c.columns + width - 1) / width
-	out := &value.Value{Elem: source.Elem, Shape: slices.Concat([]int{panels}, shape[:last], []int{width})}
-	out.Data = allocate(out.Len() * source.Elem.Size())
-
-	copyPanels := map[int]func(c panelCopy, to, from []byte, first, last int){
-		1: copyPanels[uint8], 2: copyPanels[uint16], 4: copyPanels[uint32], 8: copyPanels[uint64], 16: copyPanels[[2]uint64],
-	}[source.Elem.Size()]
-	inParallel(panels, len(out.Data), func(first, last int) { copyPanels(c, out.Data, source.Data, first, last) })
-	mapfile.Evict(source.Data)
-	return out
+	InParallel(l.PackedShape()[0], len(packed), func(first, last int) { copiers[l.Size](c, packed, source, first, last) })
 }
 
-// inParallel divides panels among as many goroutines as are worth starting for that many bytes.
-func inParallel(panels, bytes int, do func(first, last int)) {
+// InParallel divides panels among as many goroutines as are worth starting for that many bytes.
+func InParallel(panels, bytes int, do func(first, last int)) {
+	const worthStarting = 256 << 10
 	var all sync.WaitGroup
-	parts := min(runtime.GOMAXPROCS(0), 1+bytes/smallConstant, max(panels, 1))
+	parts := min(runtime.GOMAXPROCS(0), 1+bytes/worthStarting, max(panels, 1))
 	for part := 1; part < parts; part++ {
 		all.Go(func() { do(panels*part/parts, panels*(part+1)/parts) })
 	}
@@ -51,12 +70,18 @@ func inParallel(panels, bytes int, do func(first, last int)) {
 type panelCopy struct {
 	rows                 []int // where each starts in the source
 	columns, step, width int
+	back                 bool
+}
+
+// copiers has one for each size of element.
+var copiers = map[int]func(c panelCopy, packed, source []byte, first, last int){
+	1: copyPanels[uint8], 2: copyPanels[uint16], 4: copyPanels[uint32], 8: copyPanels[uint64], 16: copyPanels[[2]uint64],
 }
 
 // copyPanels takes a band of rows at a time, so that it reads whole pages of the source whichever
 // way that lies.
-func copyPanels[T any](c panelCopy, toBytes, fromBytes []byte, first, last int) {
-	to, from := value.Cast[T](toBytes), value.Cast[T](fromBytes)
+func copyPanels[T any](c panelCopy, packedBytes, sourceBytes []byte, first, last int) {
+	packed, source := value.Cast[T](packedBytes), value.Cast[T](sourceBytes)
 	band := len(c.rows)
 	if c.step == 1 {
 		band = 16
@@ -66,15 +91,19 @@ func copyPanels[T any](c panelCopy, toBytes, fromBytes []byte, first, last int) 
 			column := panel * c.width
 			width := min(c.width, c.columns-column)
 			for i, start := range c.rows[top:min(top+band, len(c.rows))] {
-				row, at := to[(panel*len(c.rows)+top+i)*c.width:][:width], start+column*c.step
+				row, at := packed[(panel*len(c.rows)+top+i)*c.width:][:width], start+column*c.step
 				switch {
+				case c.back:
+					for j, element := range row {
+						source[at+j*c.step] = element
+					}
 				case c.step == 1 && width == kernel.Panel:
-					*(*[kernel.Panel]T)(row) = [kernel.Panel]T(from[at:])
+					*(*[kernel.Panel]T)(row) = [kernel.Panel]T(source[at:])
 				case c.step == 1:
-					copy(row, from[at:])
+					copy(row, source[at:])
 				default:
 					for j := range row {
-						row[j] = from[at+j*c.step]
+						row[j] = source[at+j*c.step]
 					}
 				}
 			}

@@ -1,7 +1,14 @@
-package passes
+// Package weights lays constants out as kernels read them, and does so once for each.
+//
+// A constant and a Layout go in, and a packed copy comes out. A Cache keeps the copies, so that all
+// the programs of a model share them. An artifact stores them too, and then leaves out each constant
+// that a copy holds whole: such a constant is absent, with no Data, until something asks for it.
+package weights
 
 import (
+	"fmt"
 	"maps"
+	"slices"
 	"unsafe"
 
 	"github.com/smelt/smelt/internal/ir/graph"
@@ -9,42 +16,94 @@ import (
 	"github.com/smelt/smelt/internal/support/value"
 )
 
-// packedWeights lets the programs of one model share them.
-type packedWeights struct {
-	memory.Slabs
-	made map[packing]*value.Value
+// Layout says how a packed copy is made from a constant. Artifacts store it, so the meaning of a
+// Form never changes: a new way to pack takes a new name.
+type Layout struct {
+	Form  string `json:"form"`
+	Width int    `json:"width"` // of a panel, in columns
+
+	// These give the view of the constant that is packed, counting in elements of Size bytes.
+	Size    int   `json:"size"`
+	Offset  int   `json:"offset,omitempty"`
+	Shape   []int `json:"shape"`
+	Strides []int `json:"strides"`
 }
 
-// A packing identifies a view of a constant's memory, and the form that it is given.
-type packing struct {
-	data *byte
-	form string
+// Packed is a copy of the constant whose bytes are, or were, Source.
+type Packed struct {
+	Source []byte
+	Layout Layout
+	Data   []byte
+
+	value *value.Value
 }
 
-func (w *packedWeights) once(key packing, pack func() *value.Value) *value.Value {
-	if w.made == nil {
-		w.made = map[packing]*value.Value{}
+// Cache holds a model's packed weights. The zero value is empty. It is not safe for many goroutines.
+type Cache struct {
+	slabs  memory.Slabs
+	packed map[key]*Packed
+	absent map[*byte]*Packed // the copy that holds each, by the address that stands for it
+}
+
+type key struct {
+	source *byte
+	layout string
+}
+
+func keyOf(source []byte, l Layout) key { return key{unsafe.SliceData(source), fmt.Sprint(l)} }
+
+// Pack returns source in a layout, as a tensor like form. Unless the cache has it, fill writes it
+// into zeros.
+func (c *Cache) Pack(source *value.Value, l Layout, form value.Value, fill func(to, from []byte)) *value.Value {
+	bytes := form.Len() * form.Elem.Size()
+	p := c.packed[keyOf(source.Data, l)]
+	if p == nil || len(p.Data) != bytes {
+		p = &Packed{Source: c.Contents(source), Layout: l, Data: c.slabs.Aligned(bytes)}
+		fill(p.Data, p.Source)
+		c.Add(p)
 	}
-	if w.made[key] == nil {
-		w.made[key] = pack()
+	if p.value == nil || p.value.Elem != form.Elem || !slices.Equal(p.value.Shape, form.Shape) {
+		form.Data = p.Data
+		p.value = &form
 	}
-	return w.made[key]
+	return p.value
 }
 
-// keepFor forgets what was packed from other memory, such as that of a folded constant, which no
-// later program will have.
-func (w *packedWeights) keepFor(sources map[*byte]bool) {
-	maps.DeleteFunc(w.made, func(key packing, _ *value.Value) bool { return !sources[key.data] })
+// Add takes in a copy that was made earlier.
+func (c *Cache) Add(p *Packed) {
+	if c.packed == nil {
+		c.packed = map[key]*Packed{}
+	}
+	c.packed[keyOf(p.Source, p.Layout)] = p
 }
 
-func constantsOf(g *graph.Graph, found map[*byte]bool) map[*byte]bool {
+// All returns the copies, in no order.
+func (c *Cache) All() []*Packed { return slices.Collect(maps.Values(c.packed)) }
+
+// KeepOnly forgets the copies of constants that g does not have. Those are the ones that folding
+// made, and the next program will make them anew, at other addresses.
+func (c *Cache) KeepOnly(g *graph.Graph) {
+	kept := Addresses(g)
+	maps.DeleteFunc(c.packed, func(k key, _ *Packed) bool { return !kept[k.source] })
+}
+
+// Addresses returns where the constants of g and its subgraphs start.
+func Addresses(g *graph.Graph) map[*byte]bool {
+	found := map[*byte]bool{}
+	eachConstant(g, func(v *value.Value) { found[unsafe.SliceData(v.Data)] = true })
+	return found
+}
+
+func eachConstant(g *graph.Graph, visit func(*value.Value)) {
 	for _, n := range g.Nodes {
-		if op, ok := n.Op.(graph.Const); ok {
-			found[unsafe.SliceData(op.Value.Data)] = true
+		switch op := n.Op.(type) {
+		case graph.Const:
+			visit(op.Value)
+		case graph.Fused:
+			eachConstant(op.Body, visit)
 		}
 		for _, sub := range graph.Subgraphs(n.Op) {
-			constantsOf(sub, found)
+			eachConstant(sub, visit)
 		}
 	}
-	return found
 }

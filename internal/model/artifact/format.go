@@ -1,18 +1,20 @@
 // Package artifact reads and writes .smelt files. docs/artifacts.md gives the format.
 //
-// A file holds a fused graph as text, and its weights. It holds no address, offset or instruction
-// that a kernel would trust: the graph is verified and lowered when it is loaded, like any other.
+// A file holds a neutral graph as text, its weights, and copies of those that are packed for a CPU.
+// It holds no address or instruction that a kernel would trust: when it is loaded, the graph is
+// verified, taken through the target's passes and lowered, like any other.
 package artifact
 
 import (
 	"bytes"
 	"hash/crc32"
 
+	"github.com/smelt/smelt/internal/ir/weights"
 	"github.com/smelt/smelt/internal/model/specialise"
 )
 
 // Version is the newest format. Every older one must stay readable.
-const Version = 1
+const Version = 2
 
 // magic does not survive a transfer that strips the top bit or rewrites line ends.
 var magic = [8]byte{0x89, 'S', 'M', 'E', 'L', 'T', '\r', '\n'}
@@ -43,11 +45,20 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 type description struct {
 	Graph   string   `json:"graph,omitempty"`
 	Weights []uint64 `json:"weights,omitempty"` // the length of each
+	Packed  []packed `json:"packed,omitempty"`
 
 	Dims    map[string]int `json:"dims,omitempty"`
 	Renames []rename       `json:"renames,omitempty"`
 	Outputs []string       `json:"outputs,omitempty"`
 	Skip    []string       `json:"skip,omitempty"`
+}
+
+// A packed copy of a weight. These follow the weights in the file.
+type packed struct {
+	Weight int    `json:"weight"`
+	Length uint64 `json:"length"`
+	Only   bool   `json:"only,omitempty"` // the file leaves the weight itself out
+	weights.Layout
 }
 
 type rename struct {

@@ -7,12 +7,16 @@ import (
 	"fmt"
 
 	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/ir/weights"
 	"github.com/smelt/smelt/internal/model/specialise"
 )
 
-// File is an artifact's contents: one of its fields is set.
+// File is an artifact's contents: a neutral graph, or a carried model.
 type File struct {
-	Graph   *graph.Graph
+	graph   *graph.Graph
+	weights weights.Cache
+	skip    []string
+
 	Carried *Carried
 }
 
@@ -45,7 +49,7 @@ func Read(data []byte, checkWeights bool) (*File, error) {
 	if checkWeights && checksum(r.rest) != h.WeightsChecksum {
 		return nil, errors.New("the artifact is damaged: the checksum of its weights does not match")
 	}
-	f, err := r.contents(text, model)
+	f, err := r.contents(h.Version, text, model)
 	if err != nil {
 		return nil, fmt.Errorf("the artifact is not valid: %w", err)
 	}
@@ -68,25 +72,64 @@ func (r *reader) take(length uint64) []byte {
 	return part
 }
 
-func (r *reader) contents(text, model []byte) (*File, error) {
+func (r *reader) contents(version uint32, text, model []byte) (*File, error) {
 	var d description
 	if err := json.Unmarshal(text, &d); err != nil {
 		return nil, err
 	}
-	weights := make([][]byte, len(d.Weights))
-	for i, length := range d.Weights {
-		weights[i] = r.take(length)
-	}
-	if r.short || len(r.rest) > 0 {
-		return nil, errors.New("its weights do not fill it")
+	f := &File{skip: d.Skip}
+	plain, err := r.weights(d, &f.weights)
+	if err != nil {
+		return nil, err
 	}
 	if len(model) == 0 {
-		g, err := graph.Parse(d.Graph, weights)
-		return &File{Graph: g}, err
+		if f.graph, err = graph.Parse(d.Graph, plain); err != nil {
+			return nil, err
+		}
+		if f.weights.Empty(f.graph); version == 1 {
+			f.graph, err = upgrade(f.graph, &f.weights)
+		}
+		return f, err
 	}
 	c := &Carried{model, specialise.Options{Dims: d.Dims, Outputs: d.Outputs, Renames: map[specialise.Axis]string{}}, d.Skip}
 	for _, rename := range d.Renames {
 		c.Options.Renames[specialise.Axis{Input: rename.Input, Axis: rename.Axis}] = rename.Name
 	}
 	return &File{Carried: c}, nil
+}
+
+// weights takes the rest of the file. It returns the weights, and puts their packed copies into cache.
+func (r *reader) weights(d description, cache *weights.Cache) ([][]byte, error) {
+	absent := make([]bool, len(d.Weights))
+	for _, p := range d.Packed {
+		if p.Weight < 0 || p.Weight >= len(absent) || p.Only && (absent[p.Weight] || p.Length < d.Weights[p.Weight]) {
+			return nil, fmt.Errorf("a packed copy does not fit weight %d", p.Weight)
+		}
+		absent[p.Weight] = absent[p.Weight] || p.Only
+	}
+	plain, copies := make([][]byte, len(d.Weights)), make([][]byte, len(d.Packed))
+	for i, length := range d.Weights {
+		if !absent[i] {
+			plain[i] = r.take(length)
+		}
+	}
+	for i, p := range d.Packed {
+		if copies[i] = r.take(p.Length); p.Only && !r.short {
+			plain[p.Weight] = copies[i][:d.Weights[p.Weight]]
+		}
+	}
+	if r.short || len(r.rest) > 0 {
+		return nil, errors.New("its weights do not fill it")
+	}
+	for i, p := range d.Packed {
+		switch ready := (&weights.Packed{Source: plain[p.Weight], Layout: p.Layout, Data: copies[i]}); {
+		case !p.Only:
+			cache.Add(ready)
+		case ready.HoldsAll():
+			cache.AddAbsent(ready)
+		default:
+			return nil, fmt.Errorf("weight %d is left out, but its packed copy does not hold it", p.Weight)
+		}
+	}
+	return plain, nil
 }

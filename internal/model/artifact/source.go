@@ -7,6 +7,7 @@ import (
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/internal/model/specialise"
+	"github.com/smelt/smelt/passes"
 )
 
 // Load reads an artifact as s asks.
@@ -17,29 +18,41 @@ func Load(data []byte, s *settings.Settings) (*File, error) {
 	return Read(data, s.CheckWeights)
 }
 
-// Source returns the source of f's one program. Closing it closes memory.
-func (f *File) Source(memory io.Closer) specialise.Source { return source{f.Graph, memory} }
-
-type source struct {
-	graph *graph.Graph
+// Source is a specialise.Source that takes an artifact's graph through the target's passes.
+type Source struct {
 	io.Closer
+	neutral     *graph.Graph
+	optimizer   passes.Optimizer
+	isReference bool
+	ready       *graph.Graph
 }
 
-func (s source) Ports() (inputs, outputs []specialise.Port) {
-	return ports(s.graph.InputNames, s.graph.Inputs), ports(s.graph.OutputNames, s.graph.Outputs)
+// Source returns the source of f's one program. Closing it closes memory.
+func (f *File) Source(memory io.Closer, s *settings.Settings) *Source {
+	optimizer := passes.Optimizer{Skip: f.skip, Machine: s.Machine(), Weights: f.weights}
+	return &Source{Closer: memory, neutral: f.graph, optimizer: optimizer, isReference: s.Target == settings.Reference}
 }
 
-func ports(names []string, values []*graph.Value) []specialise.Port {
-	ports := make([]specialise.Port, len(values))
-	for i, v := range values {
-		ports[i] = specialise.Port{Name: names[i], Type: v.Dense()}
+func (s *Source) Ports() (inputs, outputs []specialise.Port) {
+	return specialise.Only(s.neutral).Ports()
+}
+
+// Neutral returns the stored graph with all its weights, and the passes that it is to skip.
+func (s *Source) Neutral() (_ *graph.Graph, skip []string, _ error) {
+	s.optimizer.Weights.Restore(s.neutral)
+	return s.neutral, s.optimizer.Skip, nil
+}
+
+func (s *Source) Graph(spec specialise.Spec) (_ *graph.Graph, err error) {
+	switch {
+	case s.ready != nil:
+	case s.isReference:
+		s.ready, _, err = s.Neutral()
+	default:
+		s.ready, err = s.optimizer.ForTarget(s.neutral)
 	}
-	return ports
-}
-
-func (s source) Graph(spec specialise.Spec) (*graph.Graph, error) {
-	if !spec.IsGeneral() {
-		return nil, errors.New("an artifact needs dims of one name to have one size; to part them, compile it with --dim INPUT:AXIS=NAME")
+	if err != nil {
+		return nil, err
 	}
-	return s.graph, nil
+	return specialise.Only(s.ready).Graph(spec)
 }

@@ -4,33 +4,68 @@ import (
 	"cmp"
 	"encoding/binary"
 	"encoding/json"
+	"fmt"
 	"hash/crc32"
 	"io"
 	"slices"
 	"unsafe"
 
 	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/ir/plan"
+	"github.com/smelt/smelt/internal/ir/weights"
 	"github.com/smelt/smelt/internal/support/value"
+	"github.com/smelt/smelt/lower"
+	"github.com/smelt/smelt/passes"
 )
 
-// WriteGraph writes the artifact of g. The same graph gives the same bytes.
-func WriteGraph(w io.Writer, g *graph.Graph) error {
-	type memory struct {
-		start  *byte
-		length int
+// WriteGraph writes the artifact of a neutral graph, for which the target's passes in skip will not
+// run. The same graph gives the same bytes.
+func WriteGraph(w io.Writer, g *graph.Graph, skip []string) error {
+	forCPU := passes.Optimizer{Skip: skip}
+	ready, err := forCPU.ForTarget(g)
+	if err == nil {
+		_, err = lower.Lower(ready, plan.CPU) // a file that could not be loaded is better not written
 	}
-	var d description
-	var weights [][]byte
+	if err != nil {
+		return err
+	}
+	d := description{Skip: skip}
+	var plain [][]byte
 	numbers := map[memory]int{}
 	d.Graph = g.Stored(func(v *value.Value) int {
-		key := memory{unsafe.SliceData(v.Data), len(v.Data)}
+		key := memoryOf(v.Data)
 		if _, seen := numbers[key]; !seen {
-			numbers[key], weights, d.Weights = len(weights), append(weights, v.Data), append(d.Weights, uint64(len(v.Data)))
+			numbers[key], plain, d.Weights = len(plain), append(plain, v.Data), append(d.Weights, uint64(len(v.Data)))
 		}
 		return numbers[key]
 	})
-	return write(w, d, nil, weights)
+
+	// Small constants stand in the text, and are packed again in no time.
+	copies := slices.DeleteFunc(forCPU.Weights.All(), func(p *weights.Packed) bool {
+		_, isWeight := numbers[memoryOf(p.Source)]
+		return !isWeight
+	})
+	slices.SortFunc(copies, func(a, b *weights.Packed) int {
+		return cmp.Or(numbers[memoryOf(a.Source)]-numbers[memoryOf(b.Source)], cmp.Compare(fmt.Sprint(a.Layout), fmt.Sprint(b.Layout)))
+	})
+	readInPlace := weights.Addresses(ready)
+	for _, p := range copies {
+		i := numbers[memoryOf(p.Source)]
+		only := plain[i] != nil && !readInPlace[unsafe.SliceData(p.Source)] && p.HoldsAll()
+		if only {
+			plain[i] = nil
+		}
+		d.Packed, plain = append(d.Packed, packed{i, uint64(len(p.Data)), only, p.Layout}), append(plain, p.Data)
+	}
+	return write(w, d, nil, plain)
 }
+
+type memory struct {
+	start  *byte
+	length int
+}
+
+func memoryOf(data []byte) memory { return memory{unsafe.SliceData(data), len(data)} }
 
 // WriteCarried writes an artifact that carries its model.
 func WriteCarried(w io.Writer, c Carried) error {
@@ -42,14 +77,14 @@ func WriteCarried(w io.Writer, c Carried) error {
 	return write(w, d, c.Model, nil)
 }
 
-func write(w io.Writer, d description, model []byte, weights [][]byte) error {
+func write(w io.Writer, d description, model []byte, rest [][]byte) error {
 	text, err := json.Marshal(d)
 	if err != nil {
 		return err
 	}
 	h := header{Magic: magic, Version: Version, Length: headerSize, Description: uint64(len(text)), Model: uint64(len(model))}
 	var parts [][]byte
-	for _, part := range slices.Concat([][]byte{text, model}, weights) {
+	for _, part := range slices.Concat([][]byte{text, model}, rest) {
 		pad := padding(uint64(len(part)))
 		parts, h.Length = append(parts, part, make([]byte, pad)), h.Length+uint64(len(part))+pad
 	}

@@ -1,5 +1,5 @@
-// Package compiler joins the importer and the passes into the source of a model's programs. It is
-// the one internal package that stands above the stages, for package smelt and the command line.
+// Package compiler opens ONNX files and artifacts as the source of a model's programs, by joining the
+// importer and the passes. It also writes artifacts.
 package compiler
 
 import (
@@ -30,11 +30,7 @@ func fromONNX(file *onnx.Model, memory io.Closer, s *settings.Settings) (special
 	if err != nil {
 		return nil, errors.Join(err, memory.Close())
 	}
-	skip := s.Skip
-	if s.Target == "cuda" { // its schedule is made for a CPU's caches
-		skip = append(slices.Clone(skip), "winograd")
-	}
-	return &Source{passes.Optimizer{Skip: skip}, memory, file, s, inputs, outputs}, nil
+	return &Source{passes.Optimizer{Skip: s.Skip, Machine: s.Machine()}, memory, file, s, inputs, outputs}, nil
 }
 
 // Ports gives the outputs the types that the file declares, until the general graph has shown the
@@ -62,4 +58,13 @@ func (s *Source) Graph(spec specialise.Spec) (*graph.Graph, error) {
 		return g, nil
 	}
 	return s.Optimizer.Run(g)
+}
+
+// Neutral returns the general graph after the neutral passes, and the passes that it is to skip.
+func (s *Source) Neutral() (_ *graph.Graph, skip []string, _ error) {
+	g, err := s.Import(specialise.Spec{})
+	if err == nil {
+		g, err = s.Optimizer.Neutral(g)
+	}
+	return g, s.settings.Skip, err
 }

@@ -80,7 +80,7 @@ func fromArtifact(data []byte, files *mapfile.Set, s *settings.Settings) (specia
 		return nil, errors.Join(err, files.Close())
 	}
 	if f.Carried == nil {
-		return f.Source(files), nil
+		return f.Source(files, s), nil
 	}
 	file, err := onnx.Parse(f.Carried.Model)
 	if err != nil {

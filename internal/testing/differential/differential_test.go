@@ -16,6 +16,7 @@ import (
 	"github.com/smelt/smelt"
 	"github.com/smelt/smelt/codegen"
 	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/model/artifact"
 	"github.com/smelt/smelt/internal/model/compiler"
 	"github.com/smelt/smelt/internal/model/settings"
@@ -23,6 +24,8 @@ import (
 	"github.com/smelt/smelt/internal/support/value"
 	"github.com/smelt/smelt/internal/testing/differential"
 	"github.com/smelt/smelt/internal/testing/fence"
+	"github.com/smelt/smelt/internal/testing/kerneltest"
+	"github.com/smelt/smelt/lower"
 	"github.com/smelt/smelt/passes"
 	"github.com/smelt/smelt/runtime"
 	"pgregory.net/rapid"
@@ -89,12 +92,13 @@ func (s shared) Graph(spec specialise.Spec) (*graph.Graph, error) {
 func (shared) Close() error { return nil }
 
 // optimise compiles a model as far as its graph. If thorough, it verifies that after each pass.
-func optimise(file []byte, thorough bool) (s shared, invalid error) {
+func optimise(file []byte, machine plan.Machine, thorough bool) (s shared, invalid error) {
 	defaults, _ := settings.New([]smelt.Option{})
 	source, err := compiler.Parse(file, defaults)
 	if err != nil {
 		return s, err
 	}
+	source.(*compiler.Source).Optimizer.Machine = machine
 	if thorough {
 		source.(*compiler.Source).Optimizer.After = func(pass string, g *graph.Graph) {
 			invalid = cmp.Or(invalid, compiler.Named("after "+pass, graph.Verify(g)))
@@ -107,7 +111,32 @@ func optimise(file []byte, thorough bool) (s shared, invalid error) {
 	return shared{source, g}, cmp.Or(invalid, err)
 }
 
-var quantised = regexp.MustCompile("Integer|Linear")
+var (
+	quantised = regexp.MustCompile("Integer|Linear")
+	products  = regexp.MustCompile("MatMul|Gemm|Conv")
+)
+
+// noSurprisingFallback fails if a kernel of g, in any variant, runs in plain Go for a reason that is not documented.
+func noSurprisingFallback(g *graph.Graph, target string) error {
+	if g == nil {
+		return nil
+	}
+	p, err := lower.Lower(g, plan.CPU)
+	if err != nil {
+		return err
+	}
+	module, err := codegen.Compile(codegen.Target(target), p.Kernels)
+	if err != nil {
+		return err
+	}
+	defer module.Close()
+	for i, k := range p.Kernels {
+		if reason := module.Fallback(i); reason != "" && !kerneltest.NoVectorForm.MatchString(reason) {
+			return fmt.Errorf("a kernel runs in plain Go, since %s:\n%v", reason, k)
+		}
+	}
+	return nil
+}
 
 // check compares every target of this machine with the reference. If thorough, the best one must
 // then give the same bits from an artifact, on three threads, and with an inaccessible page beside
@@ -130,7 +159,7 @@ func check(c *differential.Case, thorough bool) (want results, err error) {
 		}
 		return got, err
 	}
-	source, err := optimise(file, thorough)
+	source, err := optimise(file, plan.CPU, thorough)
 	if err != nil {
 		return want, err
 	}
@@ -144,10 +173,22 @@ func check(c *differential.Case, thorough bool) (want results, err error) {
 			target = name
 		}
 	}
-	if !thorough {
-		return want, nil
+	if err := noSurprisingFallback(source.general, target); err != nil || !thorough {
+		return want, err
 	}
-	if err := fenced(c, file, source.general, target, best); err != nil {
+	if products.Match(file) {
+		// The GPU's passes, as if every product were large. A CPU can run the graph that they give.
+		gpu := plan.GPU
+		gpu.LibraryWork = 1
+		forGPU, err := optimise(file, gpu, true)
+		if err == nil {
+			_, err = agrees(runtime.New(forGPU, smelt.Threads(1)))
+		}
+		if err != nil {
+			return want, compiler.Named("after the GPU's passes", err)
+		}
+	}
+	if err := fenced(c, file, source, target, best); err != nil {
 		return want, fmt.Errorf("fenced: %w", err)
 	}
 
@@ -163,13 +204,17 @@ func check(c *differential.Case, thorough bool) (want results, err error) {
 	return want, compiler.Named("without "+skipped, err)
 }
 
-// fenced checks that the artifact of g, or the file if there is no g, gives the bits of want.
-func fenced(c *differential.Case, file []byte, g *graph.Graph, target string, want results) error {
+// fenced checks that the artifact of source, or the file if it has no general graph, gives the bits of want.
+func fenced(c *differential.Case, file []byte, source shared, target string, want results) error {
 	fences := fence.Set{AtEnd: len(file)%4 != 0}
 	defer fences.Release()
-	if g != nil {
+	if source.general != nil {
 		var stored bytes.Buffer
-		if err := artifact.WriteGraph(&stored, g); err != nil {
+		g, _, err := source.Source.(*compiler.Source).Neutral()
+		if err == nil {
+			err = artifact.WriteGraph(&stored, g, nil)
+		}
+		if err != nil {
 			return err
 		}
 		file = stored.Bytes()

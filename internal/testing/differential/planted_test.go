@@ -22,7 +22,7 @@ var plant = flag.Bool("plant", false, "run TestPlantedFaults, which builds the t
 type planted struct{ pass, file, kind, right, wrong string }
 
 var faults = []planted{
-	{"fold", "fold.go", "bool", "1+i >= first", "i >= 1"},
+	{"fold", "captures.go", "bool", "1+i >= first", "i >= 1"},
 	{"common_subexpressions", "common_subexpressions.go", "string", "graph.Identity(n.Op)", "graph.Name(n.Op) + n.Out[0].String()"},
 	{"dead_code", "dead_code.go", "[]dim.Expr", "e.Symbols()", "e.Symbols()[:0]"},
 	{"simplify_views", "views.go", "[]int", "graph.Permute(inner.Perm, perm)", "graph.Permute(perm, inner.Perm)"},
@@ -33,7 +33,8 @@ var faults = []planted{
 	{"unmerge_axes", "unmerge_axes.go", "graph.Reduce", "graph.Reduce{By: op.By, Axes: rest}", "graph.Reduce{By: graph.Maximum, Axes: rest}"},
 	{"store_views", "store_views.go", "*graph.Value", "b.Op(op, b.Op(graph.Store{Order: op.Perm}, x.Def.In[0]))", "b.Reshape(x.Def.In[0], x.Shape...)"},
 	{"winograd", "winograd.go", "int", "at+i*strides[0]+j*strides[1]", "at+j*strides[0]+i*strides[1]"},
-	{"pack_weights", "panels.go", "int", "at+j*c.step", "at+j"},
+	{"pack_weights", "pack_weights.go", "weights.Layout", "weights.LayoutOf(form, width, v.Type, strided)", "weights.LayoutOf(form, width, v.Type, graph.Stored(v.Dense()))"},
+	{"isolate_gemms", "isolate_gemms.go", "[]int", "slices.Concat(axes[:1+spatial], axes[2+spatial:], axes[1+spatial:2+spatial])", "axes"},
 	{"fuse", "fuse.go", "bool", "mustBeStored(n, i)", "mustBeStored(n, 1-i)"},
 	{"fuse_pointwise", "fuse_rules.go", "bool", "slices.Equal(v.Shape, g.shape)", "true"},
 	{"fuse_rows", "fuse_rules.go", "refusal", "cmp.Or(unless(p.id == 0, misaligned), f.admitRows(g, n))", "f.unlessSkipped(fuseRows)"},

@@ -103,9 +103,9 @@ func artifactOf(t testing.TB, file []byte) []byte {
 		t.Fatal(err)
 	}
 	var out bytes.Buffer
-	g, err := source.Graph(specialise.Spec{})
+	g, _, err := source.(*compiler.Source).Neutral()
 	if err == nil {
-		err = artifact.WriteGraph(&out, g)
+		err = artifact.WriteGraph(&out, g, nil)
 	}
 	if err != nil {
 		t.Fatal(err)

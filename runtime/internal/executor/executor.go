@@ -7,6 +7,7 @@ package executor
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/smelt/smelt/codegen"
@@ -44,8 +45,11 @@ func Load(g *graph.Graph, s *settings.Settings, caches ...plan.Cache) (_ *Progra
 	if err != nil {
 		return nil, err
 	}
-	if p.module, err = codegen.Compile(target, lowered.Kernels); err != nil {
+	if p.module, err = codegen.Prepare(target, lowered.Kernels); err != nil {
 		return nil, err
+	}
+	if err := p.module.Generate(lowered.GeneralKernels()...); err != nil {
+		return nil, errors.Join(err, p.module.Close())
 	}
 	return p, nil
 }

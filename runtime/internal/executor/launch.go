@@ -19,6 +19,7 @@ type launch struct {
 	params, extents      []dim.Slot
 	tasks, scratch, work dim.Slot
 	product              *product
+	variants             []variant
 }
 
 func (b *block) launch(l *plan.Launch) *launch {
@@ -26,7 +27,19 @@ func (b *block) launch(l *plan.Launch) *launch {
 	for _, site := range l.Sites {
 		s.extents = append(s.extents, b.slot(site.Extent))
 	}
+	for _, v := range l.Variants {
+		compiled := variant{when: b.slot(v.When)}
+		for _, l := range v.Launches {
+			compiled.launches = append(compiled.launches, b.launch(l))
+		}
+		s.variants = append(s.variants, compiled)
+	}
 	return s
+}
+
+type variant struct {
+	when     dim.Slot
+	launches []*launch
 }
 
 // A launcher is the job that a pool's workers do for one executor.
@@ -52,6 +65,17 @@ func (s *launch) run(f *frame) error {
 	if err := f.ctx.Err(); err != nil {
 		return err
 	}
+	for _, v := range s.variants {
+		if f.dims[v.when] == 0 {
+			continue
+		}
+		for _, l := range v.launches {
+			if err := l.run(f); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
 	tasks, l := f.dims[s.tasks], &f.launcher
 	grain, err := pool.Grain(min(tasks, 1)*f.dims[s.work], f.settings.MemoryLimit)
 	if err != nil {
@@ -67,6 +91,11 @@ func (s *launch) run(f *frame) error {
 	}
 	if f.settings.Allocate != nil {
 		l.scratch = f.settings.Allocate(int(max(f.dims[s.scratch], memory.Line)) * len(l.workers))
+	}
+	if f.module.Func(s.Kernel) == nil {
+		if err := f.module.Generate(s.Kernel); err != nil {
+			return err
+		}
 	}
 	l.kernel, l.buffers, l.params, l.fault = f.module.Func(s.Kernel), l.buffers[:0], l.params[:0], kernel.Fault{}
 	for _, buffer := range s.Buffers {

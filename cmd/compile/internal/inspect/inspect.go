@@ -65,10 +65,10 @@ func (s Subject) imported() (View, error) {
 func (s Subject) importing(defined func(string, graph.Origin, *graph.Value)) (*graph.Graph, passes.Optimizer, error) {
 	source, ok := s.Source.(*compiler.Source)
 	if !ok {
-		return nil, passes.Optimizer{}, errors.New("an artifact holds only the fused graph; to see how that came about, inspect the ONNX model")
+		return nil, passes.Optimizer{}, errors.New("an artifact holds no graph from before the passes; to see one, inspect the ONNX model")
 	}
 	g, _, err := gotarget.Pick(source.Imported(defined), s.Sample)
-	return g, passes.Optimizer{Skip: source.Optimizer.Skip}, err
+	return g, passes.Optimizer{Skip: source.Optimizer.Skip, Machine: source.Optimizer.Machine}, err
 }
 
 // After shows the graph after a pass: after its last turn, if it has several.

@@ -1,0 +1,81 @@
+package weights
+
+import (
+	"cmp"
+	"slices"
+	"unsafe"
+
+	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/support/memory"
+	"github.com/smelt/smelt/internal/support/value"
+)
+
+// HoldsAll reports whether p has each byte of its source just once, so that the source can be left out.
+func (p *Packed) HoldsAll() bool {
+	l := p.Layout
+	if l.Form != Panels || l.Offset != 0 || l.Width < 1 || l.Width > len(p.Data) || copiers[l.Size] == nil ||
+		len(l.Shape) == 0 || len(l.Shape) != len(l.Strides) {
+		return false
+	}
+	axes := graph.Axes(len(l.Shape))
+	slices.SortFunc(axes, func(a, b int) int { return cmp.Compare(l.Strides[a], l.Strides[b]) })
+	elements := 1
+	for _, axis := range axes {
+		size := l.Shape[axis]
+		if size < 1 || size > len(p.Source)/elements || size > 1 && l.Strides[axis] != elements {
+			return false
+		}
+		elements *= size
+	}
+	packed, err := value.Count(l.PackedShape())
+	return err == nil && elements*l.Size == len(p.Source) && packed == len(p.Data)/l.Size && len(p.Data)%l.Size == 0
+}
+
+// AddAbsent takes in a copy that HoldsAll of a constant which is absent. The start of the copy's own
+// memory stands for the constant's, in p.Source.
+func (c *Cache) AddAbsent(p *Packed) {
+	if c.absent == nil {
+		c.absent = map[*byte]*Packed{}
+	}
+	c.absent[unsafe.SliceData(p.Source)] = p
+	c.Add(p)
+}
+
+// Empty takes from the absent constants of g the bytes that stood for them, so that a pass which
+// forgets to ask for their Contents fails, and does not compute with the wrong ones.
+func (c *Cache) Empty(g *graph.Graph) {
+	eachConstant(g, func(v *value.Value) {
+		if c.absent[unsafe.SliceData(v.Data)] != nil {
+			v.Data = v.Data[:0]
+		}
+	})
+}
+
+// Contents returns the bytes of a constant, which it restores if it is absent.
+func (c *Cache) Contents(v *value.Value) []byte {
+	address := unsafe.SliceData(v.Data)
+	p := c.absent[address]
+	if p == nil || len(v.Data) > 0 || v.Len() == 0 {
+		return v.Data
+	}
+	if unsafe.SliceData(p.Source) == address {
+		restored := memory.Aligned(len(p.Source))
+		p.Layout.copy(p.Data, restored, true)
+		for _, other := range c.All() {
+			if unsafe.SliceData(other.Source) == address {
+				other.Source = restored
+				c.Add(other)
+			}
+		}
+		p.Source = restored
+	}
+	v.Data = p.Source
+	return v.Data
+}
+
+// Restore gives their bytes to all the absent constants of g.
+func (c *Cache) Restore(g *graph.Graph) {
+	if c.absent != nil {
+		eachConstant(g, func(v *value.Value) { c.Contents(v) })
+	}
+}
