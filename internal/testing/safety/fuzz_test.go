@@ -20,7 +20,6 @@ import (
 	"github.com/smelt/smelt/internal/model/artifact"
 	"github.com/smelt/smelt/internal/model/compiler"
 	"github.com/smelt/smelt/internal/model/settings"
-	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/support/dtype"
 	"github.com/smelt/smelt/internal/support/fault"
 	"github.com/smelt/smelt/internal/support/value"
