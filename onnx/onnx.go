@@ -37,7 +37,7 @@ func Open(path string) (*Model, error) {
 		return nil, err
 	}
 	m.model.External = remembered(func(location string) ([]byte, error) {
-		file, err := locate(absolute, location)
+		file, err := onnxpb.Locate(absolute, location)
 		if err != nil {
 			return nil, err
 		}
