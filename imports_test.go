@@ -28,12 +28,14 @@ func TestImportsPointOneWay(t *testing.T) {
 		"ir": nil, "onnx": nil, "passes": nil, "lower": nil, "codegen": nil,
 		"runtime": {"passes", "lower", "codegen"},
 		".":       {"onnx", "passes", "runtime", "lower", "codegen", "ir"},
+		"serve":   {"onnx", "passes", "runtime", "lower", "codegen", "ir"},
 	}
 	for stage, others := range allowed {
 		for dep := range strings.FieldsSeq(goTool(t, "list", "-deps", "./"+stage)) {
 			within, ours := strings.CutPrefix(dep, module+"/")
 			top, _, _ := strings.Cut(within, "/")
-			if ours && top != stage && top != "internal" && !slices.Contains(others, top) || strings.Contains(dep, "onnx-go") || strings.Contains(dep, "purego") {
+			if ours && top != stage && top != "internal" && !slices.Contains(others, top) || strings.Contains(dep, "onnx-go") || strings.Contains(dep, "purego") ||
+				stage != "serve" && (dep == "net/http" || strings.Contains(dep, "connectrpc") || strings.Contains(dep, "prometheus")) {
 				t.Errorf("%s links %s", stage, dep)
 			}
 		}

@@ -42,7 +42,6 @@ makes some up if there are none.`,
   compile inspect model.onnx --stage imported --dot | dot -Tsvg > imported.svg
   compile inspect model.onnx --kernel k3 --emit asm
   compile inspect model.onnx --why /encoder/layer.0/output/Add`,
-		Args: cobra.ExactArgs(1),
 		RunE: verb(f.run),
 	}
 	f.addCompiling(cmd)

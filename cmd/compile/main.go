@@ -50,7 +50,7 @@ func execute(args []string) (status int) {
 	root := buildCommand()
 	root.Version = version()
 	root.SilenceErrors, root.SilenceUsage = true, true
-	root.AddCommand(runCommand(), benchCommand(), inspectCommand(), verifyCommand())
+	root.AddCommand(runCommand(), benchCommand(), inspectCommand(), verifyCommand(), serveCommand())
 	guide(root)
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)

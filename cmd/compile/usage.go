@@ -11,10 +11,14 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// guide makes root and its verbs take one model, complete its name, and say what a slip may have meant.
+// guide makes root and its verbs take one model unless they say otherwise, complete its name, and say
+// what a slip may have meant.
 func guide(root *cobra.Command) {
 	root.SetFlagErrorFunc(explainFlag)
 	for _, cmd := range append(root.Commands(), root) {
+		if cmd.Args != nil {
+			continue
+		}
 		cmd.Args = oneModel
 		cmd.ValidArgsFunction = cobra.FixedCompletions([]string{"onnx", "smelt"}, cobra.ShellCompDirectiveFilterFileExt)
 	}

@@ -34,7 +34,6 @@ func verifyCommand() *cobra.Command {
 		Short:   "Compare a target with the reference, or with recorded outputs",
 		Long:    "Compare a target with the reference, or with recorded outputs.\nIf they differ, name the first kernel that does and its ONNX nodes, and exit with status 1.",
 		Example: "  compile verify model.onnx --random\n  compile verify model.onnx --data inputs --expect outputs --target portable",
-		Args:    cobra.ExactArgs(1),
 		RunE:    verb(f.verify),
 	}
 	f.addRunning(cmd)
