@@ -2,6 +2,7 @@ package smelt_test
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -97,20 +98,37 @@ func TestEveryByteIsChecked(t *testing.T) {
 	}
 }
 
-func TestAnArtifactCannotPartDims(t *testing.T) {
-	inputs := smelt.Values{"a": floats(1, 2), "b": floats(10)}
-	open := func(options ...smelt.Option) *smelt.Model {
-		model, err := runtime.Open(build(t, sum, options...))
+// The two graphs fold the same weight, at different addresses, and read it only in its packed form.
+func TestAnArtifactPartsDimsWithoutMoreWeights(t *testing.T) {
+	const model = `g(float[N,64] a, float[%s,64] b) => (y) <int64[2] shape = {64, 256}> {
+		ones = ConstantOfShape<value = float[1] {1}>(shape)  w = CumSum(ones, axis)  axis = Constant<value_int=1>()
+		s = Add(a, b)  p = MatMul(s, w)  y = ReduceMax<keepdims=0, axes=[1]>(p) }`
+	shared, apart := build(t, fmt.Sprintf("<opset: 17>"+model, "N")), build(t, fmt.Sprintf("<opset: 17>"+model, "M"))
+	size := func(path string) int64 {
+		info, err := os.Stat(path)
 		if err != nil {
 			t.Fatal(err)
 		}
-		t.Cleanup(func() { model.Close() })
-		return model
+		return info.Size()
 	}
-	_, err := open().Run(t.Context(), inputs)
-	expectError(t, err, `input "b" has shape [1], but "a" set N to 2: an artifact needs`)
-	expectError(t, err, "--dim INPUT:AXIS=NAME")
-	expect(t, open(smelt.RenameDim("b", 0, "M")), inputs, []int{2}, 11, 12)
+	if size(apart) < 64*256*4 || size(shared) > size(apart)+4096 {
+		t.Errorf("it takes %d bytes with a shared dim, and %d with none", size(shared), size(apart))
+	}
+	again := filepath.Join(t.TempDir(), "again.smelt")
+	if err := smelt.Build(shared, again); err != nil {
+		t.Fatal(err)
+	}
+	ones := slices.Repeat([]float32{1}, 128)
+	for _, target := range targets {
+		model, err := runtime.Open(again, runtime.Target(target))
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer model.Close()
+		for _, rows := range []int{2, 1, 2} {
+			expect(t, model, smelt.Values{"a": smelt.Tensor(ones, 2, 64), "b": smelt.Tensor(ones[:64*rows], rows, 64)}, []int{2}, 32768, 32768)
+		}
+	}
 }
 
 func TestAnArtifactCarriesAModelWhoseStructureVaries(t *testing.T) {

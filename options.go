@@ -1,6 +1,7 @@
 package smelt
 
 import (
+	"context"
 	"fmt"
 	"math"
 
@@ -9,6 +10,12 @@ import (
 	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/internal/model/specialise"
 )
+
+// CompileContext makes opening or building a model stop soon after ctx is done. What is compiled later,
+// for the inputs of a run, stops with the context of that run.
+func CompileContext(ctx context.Context) Option {
+	return func(s *settings.Settings) { s.Context = ctx }
+}
 
 // FixDim gives the dims called name one size, for smaller and faster code.
 func FixDim(name string, size int) Option {

@@ -38,7 +38,7 @@ func TestSignatures(t *testing.T) {
 	}{
 		"placeholders stay apart": {model: pair, want: "[float32[N, a_1] float32[N, b_1]] [float32[N, a_1+b_1]]"},
 		"parted": {model: pair, spec: specialise.Spec{Parted: true},
-			want: "[float32[a_0, a_1] float32[b_0, b_1]] [float32[a_0, a_1+b_1]]"},
+			want: "[float32[a_0, a_1] float32[b_0, b_1]] [float32[n2, a_1+b_1]]"},
 		"fixed and fed": {model: pair, spec: specialise.Spec{Shapes: map[string][]int{"b": {3, 4}}, Fed: []string{"w"}},
 			want: "[float32[N, a_1] float32[3, 4] float32[2]] [float32[3, a_1+4]]"},
 		"renamed and cut": {model: pair, options: specialise.Options{

@@ -6,6 +6,7 @@
 package onnx
 
 import (
+	"context"
 	"fmt"
 	"io/fs"
 	"path"
@@ -88,7 +89,12 @@ func (m *Model) Ports(options specialise.Options) (inputs, outputs []specialise.
 // Import builds the graph that spec picks. Where inputs decide the graph's structure and spec does
 // not fix them, the error is a *specialise.Needs that lists them.
 func (m *Model) Import(options specialise.Options, spec specialise.Spec) (*graph.Graph, error) {
-	return m.model.Import(options, spec)
+	return m.ImportContext(context.Background(), options, spec)
+}
+
+// ImportContext is Import, and stops soon after ctx is done.
+func (m *Model) ImportContext(ctx context.Context, options specialise.Options, spec specialise.Spec) (*graph.Graph, error) {
+	return m.model.Import(ctx, options, spec)
 }
 
 // Bytes returns the model as one file, with any external data inside it.

@@ -21,6 +21,11 @@ var update = flag.Bool("update", false, "rewrite the tables of docs/ops.md")
 // callers lists the ops that may call each function of the library.
 var callers = map[string]string{
 	"ConcatFromSequence": "ConcatFromSequence",
+	"Copy":               "",
+	"Flatten":            "",
+	"ShapeOf":            "",
+	"Squeeze":            "",
+	"Unflatten":          "",
 	"CountItems":         "OptionalHasElement SequenceInsert SequenceLength SequenceMap",
 	"CouplePairs":        "SVMClassifier",
 	"DecodeImage":        "ImageDecoder",

@@ -63,6 +63,8 @@ type Optimizer struct {
 	After func(pass string, g *graph.Graph)
 	// Stored, if set, hears of each value that fusion leaves in memory, and why.
 	Stored func(v *graph.Value, why string)
+	// Stopped, if set, is asked before each pass for an error that ends them.
+	Stopped func() error
 	// Machine is the target. The default is the CPU.
 	Machine plan.Machine
 	// Weights holds those that have been packed.
@@ -117,6 +119,9 @@ func (o *Optimizer) stage(g *graph.Graph, passes []pass) (_ *graph.Graph, err er
 	for _, p := range passes {
 		if !o.runs(p.name) {
 			continue
+		}
+		if o.Stopped != nil && o.Stopped() != nil {
+			return nil, o.Stopped()
 		}
 		if g = o.everywhere(g, p.run); o.After != nil {
 			o.After(p.name, g)

@@ -124,11 +124,11 @@ func sizeOf(g *graph.Graph, d dim.Expr) func(in []*value.Value) int {
 
 // withCaches returns the code of p in which caches grow in place. All streams with those share it.
 func (c *programs) withCaches(p *program, caches []plan.Cache) (*executor.Program, error) {
-	c.Lock()
-	defer c.Unlock()
+	p.loading.Lock()
+	defer p.loading.Unlock()
 	key := fmt.Sprint(caches)
 	if p.cached[key] == nil {
-		code, err := executor.Load(p.graph, c.settings, caches...)
+		code, err := executor.Load(p.graph, p.settings, caches...)
 		if err != nil {
 			return nil, err
 		}

@@ -39,6 +39,7 @@ func New(source specialise.Source, options ...Option) (*Model, error) {
 	}
 	m.inputs, m.outputs = source.Ports()
 	m.twins, m.threads = twins(m.inputs), pool.New(s.Threads)
+	m.programs.threads = m.threads
 	return m, nil
 }
 

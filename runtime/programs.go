@@ -3,7 +3,6 @@ package runtime
 import (
 	"context"
 	"errors"
-	"fmt"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -27,21 +26,28 @@ type programs struct {
 	source   specialise.Source
 	settings *settings.Settings
 	ports    []specialise.Port
+	threads  *pool.Pool
 
+	// compiling holds a token while anything compiles. It guards the source and needs.
+	compiling chan struct{}
+	needs     specialise.Needs
+
+	// The mutex is never held while compiling, so a run that has its program does not wait.
 	sync.Mutex
 	recent []*program // the one used last comes first
-	needs  specialise.Needs
 }
 
 // A program runs the inputs that match its spec.
 type program struct {
-	spec  specialise.Spec
-	takes []int // the port of each of the graph's inputs
-	graph *graph.Graph
-	code  *executor.Program // nil on the reference target
+	spec     specialise.Spec
+	takes    []int // the port of each of the graph's inputs
+	graph    *graph.Graph
+	settings *settings.Settings // the model's, with the functions of the graph's deferred calls
+	code     *executor.Program  // nil on the reference target
 
-	cached map[string]*executor.Program // its forms for streams
-	frees  []func() error
+	loading sync.Mutex
+	cached  map[string]*executor.Program // its forms for streams
+	frees   []func() error
 }
 
 // A runner is what a session runs a program with.
@@ -51,92 +57,65 @@ type runner func(ctx context.Context, in, out []*value.Value) error
 func (c *programs) start() (err error) {
 	defer fault.Contain(&err, debug.SetPanicOnFault(true))
 	c.ports, _ = c.source.Ports()
-	if _, err := c.compile(specialise.Spec{}); !c.learn(err) {
-		return err
+	c.compiling = make(chan struct{}, 1)
+	g, err := c.source.Graph(c.settings.Context, specialise.Spec{})
+	if needs, depends := errors.AsType[*specialise.Needs](err); depends {
+		c.needs = *needs
+		return nil
+	}
+	if err == nil {
+		_, err = c.add(c.settings.Context, g, specialise.Spec{})
+	}
+	return err
+}
+
+// find returns a program for inputs, which are by port and nil where they are left out.
+func (c *programs) find(ctx context.Context, inputs []*value.Value, parted bool) (*program, error) {
+	in := specialise.Inputs{Ports: c.ports, Values: inputs, Parted: parted}
+	if p := c.cached(in); p != nil {
+		return p, nil
+	}
+	select {
+	case c.compiling <- struct{}{}:
+		defer func() { <-c.compiling }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	if p := c.cached(in); p != nil { // another run was compiling the same
+		return p, nil
+	}
+	g, spec, err := c.needs.Pick(ctx, in, c.source.Graph)
+	if err != nil {
+		return nil, err
+	}
+	return c.add(ctx, g, spec)
+}
+
+func (c *programs) cached(in specialise.Inputs) *program {
+	c.Lock()
+	defer c.Unlock()
+	for i, p := range c.recent {
+		if p.spec.Serves(in) {
+			c.recent = slices.Insert(slices.Delete(c.recent, i, i+1), 0, p)
+			return p
+		}
 	}
 	return nil
 }
 
-// learn reports whether err names inputs on which programs must be specialised from now on.
-func (c *programs) learn(err error) bool {
-	needs, ok := errors.AsType[*specialise.Needs](err)
-	known := len(c.needs.Values) + len(c.needs.Shapes)
-	if ok {
-		c.needs.Values, c.needs.Shapes = union(c.needs.Values, needs.Values), union(c.needs.Shapes, needs.Shapes)
-	}
-	return len(c.needs.Values)+len(c.needs.Shapes) > known
-}
-
-func union(a, b []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
-}
-
-// find returns a program for inputs, which are by port and nil where they are left out.
-func (c *programs) find(inputs []*value.Value, parted bool) (*program, error) {
-	c.Lock()
-	defer c.Unlock()
-	for i, p := range c.recent {
-		if p.matches(c.ports, inputs, parted) {
-			c.recent = slices.Insert(slices.Delete(c.recent, i, i+1), 0, p)
-			return p, nil
-		}
-	}
-	for {
-		for i, v := range inputs {
-			if name := c.ports[i].Name; v != nil && v.Where == value.OnDevice && slices.Contains(c.needs.Values, name) {
-				return nil, fmt.Errorf("input %q is on the GPU, but must be on the host, since it decides the model's structure", name)
-			}
-		}
-		if p, err := c.compile(c.specFor(inputs, parted)); !c.learn(err) {
-			return p, err
-		}
-	}
-}
-
-func (c *programs) specFor(inputs []*value.Value, parted bool) specialise.Spec {
-	spec := specialise.Spec{Parted: parted, Values: map[string]*value.Value{}, Shapes: map[string][]int{}}
-	for i, port := range c.ports {
-		if inputs[i] == nil {
-			continue
-		}
-		if port.HasDefault {
-			spec.Fed = append(spec.Fed, port.Name)
-		}
-		if slices.Contains(c.needs.Values, port.Name) {
-			spec.Values[port.Name] = inputs[i].Clone()
-		}
-		if slices.Contains(c.needs.Shapes, port.Name) {
-			spec.Shapes[port.Name] = slices.Clone(inputs[i].Shape)
-		}
-	}
-	return spec
-}
-
 func (p *program) matches(ports []specialise.Port, inputs []*value.Value, parted bool) bool {
-	if parted != p.spec.Parted {
-		return false
-	}
-	for i := range ports {
-		name, v := ports[i].Name, inputs[i]
-		if ports[i].HasDefault && (v != nil) != slices.Contains(p.spec.Fed, name) {
-			return false
-		}
-		if want, ok := p.spec.Values[name]; ok && !value.Same(v, want) {
-			return false
-		}
-		if want, ok := p.spec.Shapes[name]; ok && !slices.Equal(v.Shape, want) {
-			return false
-		}
-	}
-	return true
+	return p.spec.Serves(specialise.Inputs{Ports: ports, Values: inputs, Parted: parted})
 }
 
-func (c *programs) compile(spec specialise.Spec) (*program, error) {
-	g, err := c.source.Graph(spec)
+// add generates the code of g, and keeps it as the program for spec.
+func (c *programs) add(ctx context.Context, g *graph.Graph, spec specialise.Spec) (_ *program, err error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	p, err := c.load(g)
 	if err != nil {
 		return nil, err
 	}
-	p := &program{spec: spec, graph: g, cached: map[string]*executor.Program{}}
 	numbers := map[string]int{}
 	for i, port := range slices.Backward(c.ports) {
 		numbers[port.Name] = i
@@ -144,13 +123,23 @@ func (c *programs) compile(spec specialise.Spec) (*program, error) {
 	for _, name := range g.InputNames {
 		p.takes = append(p.takes, numbers[name])
 	}
-	if c.settings.Target != settings.Reference {
-		if p.code, err = executor.Load(g, c.settings); err != nil {
-			return nil, err
-		}
-		p.own(p.code)
-	}
+	p.spec = spec
+	c.Lock()
+	defer c.Unlock()
 	c.recent = slices.Insert(c.recent[:min(len(c.recent), mostPrograms-1)], 0, p)
+	return p, nil
+}
+
+func (c *programs) load(g *graph.Graph) (_ *program, err error) {
+	p := &program{graph: g, settings: c.settings, cached: map[string]*executor.Program{}}
+	if c.settings.Target == settings.Reference {
+		return p, nil
+	}
+	c.linkDeferred(p)
+	if p.code, err = executor.Load(g, p.settings); err != nil {
+		return nil, err
+	}
+	p.own(p.code)
 	return p, nil
 }
 
@@ -179,10 +168,16 @@ func (c *programs) runner(p *program, threads *pool.Pool) runner {
 func (c *programs) close() error {
 	errs := []error{c.source.Close()}
 	for _, p := range c.recent {
-		for _, free := range p.frees {
-			errs = append(errs, free())
-		}
+		errs = append(errs, p.close())
 	}
 	c.recent = nil
+	return errors.Join(errs...)
+}
+
+func (p *program) close() error {
+	var errs []error
+	for _, free := range p.frees {
+		errs = append(errs, free())
+	}
 	return errors.Join(errs...)
 }

@@ -127,7 +127,7 @@ func (s *Session) compute(ctx context.Context, outputs Values, parted bool) (err
 	defer fault.Contain(&err, debug.SetPanicOnFault(true))
 	m := s.model
 	if s.program == nil || !s.program.matches(m.inputs, s.given, parted) {
-		p, err := m.programs.find(s.given, parted)
+		p, err := m.programs.find(ctx, s.given, parted)
 		if err != nil {
 			return err
 		}

@@ -68,12 +68,12 @@ func (f *verifyFlags) verify(cmd *cobra.Command, path string) error {
 	}
 	job.Plain = job.Fused
 	if from, ok := source.(*compiler.Source); ok {
-		if job.Plain, err = from.Import(spec); err != nil {
+		if job.Plain, err = from.Import(context.Background(), spec); err != nil {
 			return compiler.Named(path, err)
 		}
 		job.Passes = func(after func(string, *graph.Graph)) error {
 			from.Optimizer.After = after
-			_, err := from.Graph(spec)
+			_, err := from.Graph(context.Background(), spec)
 			return err
 		}
 	}

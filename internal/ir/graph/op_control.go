@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"context"
 	"slices"
 
 	"github.com/smelt/smelt/internal/support/dtype"
@@ -60,6 +61,29 @@ type Call struct {
 	Name    string
 	Results []Type
 	Impure  bool // its results may differ for the same operands
+
+	// Deferred, if set, stands in place of a function. Such a graph cannot be stored.
+	Deferred Deferred
+}
+
+// Deferred is a part of a model whose structure only a run can tell, and that is compiled then.
+type Deferred interface {
+	// Graph returns the graph to run on args. It is the same for all args of the same structure.
+	// Many goroutines may call it.
+	Graph(ctx context.Context, args []*value.Value) (*Graph, error)
+}
+
+// Deferred returns the nodes of g and of its subgraphs that are compiled during a run.
+func (g *Graph) Deferred() (nodes []*Node) {
+	for _, n := range g.Nodes {
+		if call, ok := n.Op.(Call); ok && call.Deferred != nil {
+			nodes = append(nodes, n)
+		}
+		for _, sub := range Subgraphs(n.Op) {
+			nodes = append(nodes, sub.Deferred()...)
+		}
+	}
+	return nodes
 }
 
 func (op Call) infer(c *checker, _ []Type) []Type { return c.declared(op.Results) }

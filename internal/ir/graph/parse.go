@@ -164,7 +164,7 @@ func (p parser) attributes(op string, fields reflect.Value) {
 		name := p.Name()
 		p.Expect(":")
 		field := fields.FieldByNameFunc(func(f string) bool { return strings.EqualFold(f, strings.ReplaceAll(name, "_", "")) })
-		if field.IsValid() {
+		if field.IsValid() && field.Kind() != reflect.Interface {
 			p.attribute(field)
 		} else {
 			p.Fail("%s has no attribute %q", op, name)

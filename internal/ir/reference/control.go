@@ -66,6 +66,11 @@ func (s *scope) push(stack, item *value.Value) {
 }
 
 func (s *scope) call(op graph.Call, in []*value.Value) []*value.Value {
+	if op.Deferred != nil {
+		g, err := op.Deferred.Graph(s.ctx, in)
+		check(err)
+		return newScope(s.ctx, s.Options).enter(g, in)
+	}
 	f, ok := s.Calls(op.Name)
 	if !ok {
 		graph.Failf("there is no function %q", op.Name)

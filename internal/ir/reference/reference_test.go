@@ -130,7 +130,7 @@ func TestInputsMustAgree(t *testing.T) {
 	g := b.Finish(b.Apply("add", b.Input(seq), b.Input(seq)))
 	g.InputNames = []string{"ids", "mask"}
 	_, err := reference.Run(t.Context(), g, onnxtext.Values(`int64[2] {1, 2}, int64[1] {1}`), reference.Options{})
-	if _, ok := errors.AsType[reference.Contradiction](err); !ok || err.Error() != `input "mask" has shape [1], but input "ids" set seq to 2` {
+	if err == nil || err.Error() != `input "mask" has shape [1], but input "ids" set seq to 2` {
 		t.Errorf("got %v", err)
 	}
 }

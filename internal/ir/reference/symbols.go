@@ -9,9 +9,6 @@ import (
 	"github.com/smelt/smelt/internal/support/value"
 )
 
-// Contradiction is the error of a value that gives a symbol a second size.
-type Contradiction struct{ error }
-
 func (s *scope) eval(e dim.Expr) int64 {
 	if n, ok := s.symbols[e]; ok {
 		return n
@@ -65,7 +62,7 @@ func (s *scope) arrive(types []graph.Type, values []*value.Value, name func(i in
 				continue
 			}
 			if by, ok := setter[d]; ok {
-				check(Contradiction{fmt.Errorf("%s has shape %v, but %s set %v to %d", name(i), shape, name(by), d, want)})
+				graph.Failf("%s has shape %v, but %s set %v to %d", name(i), shape, name(by), d, want)
 			}
 			graph.Failf("%s has shape %v, but must have size %d on axis %d", name(i), shape, want, axis)
 		}

@@ -9,6 +9,7 @@ import (
 	"bytes"
 	"hash/crc32"
 
+	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/weights"
 	"github.com/smelt/smelt/internal/model/specialise"
 )
@@ -44,6 +45,7 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 // description is the JSON part. It has a graph, or the options for a model.
 type description struct {
 	Graph   string   `json:"graph,omitempty"`
+	Parted  string   `json:"parted,omitempty"`  // the graph with all the dims of its inputs apart
 	Weights []uint64 `json:"weights,omitempty"` // the length of each
 	Packed  []packed `json:"packed,omitempty"`
 
@@ -65,6 +67,13 @@ type rename struct {
 	Input string `json:"input"`
 	Axis  int    `json:"axis"`
 	Name  string `json:"name"`
+}
+
+// Graphs are a model after the neutral passes.
+type Graphs struct {
+	General *graph.Graph
+	Parted  *graph.Graph // for inputs that contradict the names of their dims, or nil
+	Skip    []string     // the target's passes that will not run
 }
 
 // Carried is an ONNX model whose structure depends on its inputs, and how to compile it.

@@ -14,6 +14,8 @@ import (
 // File is an artifact's contents: a neutral graph, or a carried model.
 type File struct {
 	graph   *graph.Graph
+	parted  string // is parsed when a run needs it
+	plain   [][]byte
 	weights weights.Cache
 	skip    []string
 
@@ -83,6 +85,7 @@ func (r *reader) contents(version uint32, text, model []byte) (*File, error) {
 		return nil, err
 	}
 	if len(model) == 0 {
+		f.parted, f.plain = d.Parted, plain
 		if f.graph, err = graph.Parse(d.Graph, plain); err != nil {
 			return nil, err
 		}

@@ -1,12 +1,15 @@
 package artifact
 
 import (
+	"context"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/internal/model/specialise"
+	"github.com/smelt/smelt/internal/support/fault"
 	"github.com/smelt/smelt/passes"
 )
 
@@ -18,41 +21,65 @@ func Load(data []byte, s *settings.Settings) (*File, error) {
 	return Read(data, s.CheckWeights)
 }
 
-// Source is a specialise.Source that takes an artifact's graph through the target's passes.
+// Source is a specialise.Source that takes an artifact's graphs through the target's passes.
 type Source struct {
 	io.Closer
-	neutral     *graph.Graph
+	file        *File
 	optimizer   passes.Optimizer
 	isReference bool
-	ready       *graph.Graph
+	ready       map[bool]*graph.Graph // by whether it is the parted one
 }
 
-// Source returns the source of f's one program. Closing it closes memory.
+// Source returns the source of f's programs. Closing it closes memory.
 func (f *File) Source(memory io.Closer, s *settings.Settings) *Source {
 	optimizer := passes.Optimizer{Skip: f.skip, Machine: s.Machine(), Weights: f.weights}
-	return &Source{Closer: memory, neutral: f.graph, optimizer: optimizer, isReference: s.Target == settings.Reference}
+	return &Source{memory, f, optimizer, s.Target == settings.Reference, map[bool]*graph.Graph{}}
 }
 
 func (s *Source) Ports() (inputs, outputs []specialise.Port) {
-	return specialise.Only(s.neutral).Ports()
+	return specialise.Only(s.file.graph).Ports()
 }
 
-// Neutral returns the stored graph with all its weights, and the passes that it is to skip.
-func (s *Source) Neutral() (_ *graph.Graph, skip []string, _ error) {
-	s.optimizer.Weights.Restore(s.neutral)
-	return s.neutral, s.optimizer.Skip, nil
+// Neutral returns the stored graphs with all their weights.
+func (s *Source) Neutral() (graphs Graphs, err error) {
+	graphs = Graphs{General: s.file.graph, Skip: s.optimizer.Skip}
+	if s.optimizer.Weights.Restore(graphs.General); s.file.parted != "" {
+		if graphs.Parted, err = s.parted(); err == nil {
+			s.optimizer.Weights.Restore(graphs.Parted)
+		}
+	}
+	return graphs, err
 }
 
-func (s *Source) Graph(spec specialise.Spec) (_ *graph.Graph, err error) {
-	switch {
-	case s.ready != nil:
-	case s.isReference:
-		s.ready, _, err = s.Neutral()
-	default:
-		s.ready, err = s.optimizer.ForTarget(s.neutral)
+// parted reads the graph in which no two dims of the inputs share a symbol.
+func (s *Source) parted() (*graph.Graph, error) {
+	general := s.file.graph
+	g, err := graph.Parse(s.file.parted, s.file.plain)
+	if err == nil && !(slices.Equal(g.InputNames, general.InputNames) && slices.Equal(g.OutputNames, general.OutputNames)) {
+		err = errors.New("its two graphs have different inputs or outputs")
 	}
 	if err != nil {
-		return nil, err
+		return nil, fault.Errorf(fault.ErrModel, "the artifact is not valid: %w", err)
 	}
-	return specialise.Only(s.ready).Graph(spec)
+	s.optimizer.Weights.Empty(g)
+	return g, nil
+}
+
+func (s *Source) Graph(ctx context.Context, spec specialise.Spec) (_ *graph.Graph, err error) {
+	g, isParted := s.file.graph, spec.Parted && s.file.parted != ""
+	if s.ready[isParted] == nil {
+		if isParted {
+			if g, err = s.parted(); err != nil {
+				return nil, err
+			}
+		}
+		if s.optimizer.Stopped = ctx.Err; s.isReference {
+			s.optimizer.Weights.Restore(g)
+		} else if g, err = s.optimizer.ForTarget(g); err != nil {
+			return nil, err
+		}
+		s.ready[isParted] = g
+	}
+	spec.Parted = spec.Parted && !isParted
+	return specialise.Only(s.ready[isParted]).Graph(ctx, spec)
 }

@@ -1,6 +1,7 @@
 package artifact
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"encoding/json"
@@ -10,7 +11,6 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/ir/weights"
 	"github.com/smelt/smelt/internal/support/value"
@@ -18,9 +18,9 @@ import (
 	"github.com/smelt/smelt/passes"
 )
 
-// WriteGraph writes the artifact of a neutral graph, for which the target's passes in skip will not
-// run. The same graph gives the same bytes.
-func WriteGraph(w io.Writer, g *graph.Graph, skip []string) error {
+// WriteGraphs writes the artifact of neutral graphs. The same graphs give the same bytes.
+func WriteGraphs(w io.Writer, graphs Graphs) error {
+	g, skip := graphs.General, graphs.Skip
 	forCPU := passes.Optimizer{Skip: skip}
 	ready, err := forCPU.ForTarget(g)
 	if err == nil {
@@ -32,13 +32,31 @@ func WriteGraph(w io.Writer, g *graph.Graph, skip []string) error {
 	d := description{Skip: skip}
 	var plain [][]byte
 	numbers := map[memory]int{}
-	d.Graph = g.Stored(func(v *value.Value) int {
+	number := func(v *value.Value) int {
 		key := memoryOf(v.Data)
 		if _, seen := numbers[key]; !seen {
 			numbers[key], plain, d.Weights = len(plain), append(plain, v.Data), append(d.Weights, uint64(len(v.Data)))
 		}
 		return numbers[key]
-	})
+	}
+	if d.Graph = g.Stored(number); graphs.Parted != nil {
+		// What the passes folded lies at other addresses in the second graph, and is found by its contents.
+		byChecksum := map[uint32][]int{}
+		for i, data := range plain {
+			sum := checksum(data)
+			byChecksum[sum] = append(byChecksum[sum], i)
+		}
+		d.Parted = graphs.Parted.Stored(func(v *value.Value) int {
+			if _, seen := numbers[memoryOf(v.Data)]; !seen {
+				for _, i := range byChecksum[checksum(v.Data)] {
+					if bytes.Equal(plain[i], v.Data) {
+						return i
+					}
+				}
+			}
+			return number(v)
+		})
+	}
 
 	// Small constants stand in the text, and are packed again in no time.
 	copies := slices.DeleteFunc(forCPU.Weights.All(), func(p *weights.Packed) bool {

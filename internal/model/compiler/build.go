@@ -5,21 +5,20 @@ import (
 	"io"
 
 	"github.com/smelt/smelt/internal/atomicfile"
-	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/model/artifact"
 	"github.com/smelt/smelt/internal/model/specialise"
 )
 
 // storable is what Open, OpenFS and Parse return.
 type storable interface {
-	Neutral() (_ *graph.Graph, skip []string, _ error)
+	Neutral() (artifact.Graphs, error)
 }
 
-// WriteArtifact writes the artifact of source to path. If its structure depends on its inputs, the
-// artifact carries the model.
+// WriteArtifact writes the artifact of source to path. If it must be compiled for its inputs, or during
+// a run, the artifact carries the model.
 func WriteArtifact(path string, source specialise.Source) error {
-	g, skip, err := source.(storable).Neutral()
-	if _, depends := errors.AsType[*specialise.Needs](err); depends {
+	graphs, err := source.(storable).Neutral()
+	if _, depends := errors.AsType[*specialise.Needs](err); depends || errors.Is(err, errDeferred) {
 		from := source.(*Source)
 		model, err := from.file.Bytes()
 		if err != nil {
@@ -31,5 +30,5 @@ func WriteArtifact(path string, source specialise.Source) error {
 	if err != nil {
 		return err
 	}
-	return atomicfile.Write(path, func(w io.Writer) error { return artifact.WriteGraph(w, g, skip) })
+	return atomicfile.Write(path, func(w io.Writer) error { return artifact.WriteGraphs(w, graphs) })
 }

@@ -3,11 +3,13 @@
 package compiler
 
 import (
+	"context"
 	"errors"
 	"io"
 	"slices"
 
 	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/model/artifact"
 	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/onnx"
@@ -38,13 +40,13 @@ func fromONNX(file *onnx.Model, memory io.Closer, s *settings.Settings) (special
 func (s *Source) Ports() (inputs, outputs []specialise.Port) { return s.inputs, s.outputs }
 
 // Import returns the graph for spec, before any pass.
-func (s *Source) Import(spec specialise.Spec) (*graph.Graph, error) {
-	return s.file.Import(s.settings.Options, spec)
+func (s *Source) Import(ctx context.Context, spec specialise.Spec) (*graph.Graph, error) {
+	return s.file.ImportContext(ctx, s.settings.Options, spec)
 }
 
 // Graph imports the graph for spec, and optimises it for any target but the reference.
-func (s *Source) Graph(spec specialise.Spec) (*graph.Graph, error) {
-	g, err := s.Import(spec)
+func (s *Source) Graph(ctx context.Context, spec specialise.Spec) (*graph.Graph, error) {
+	g, err := s.Import(ctx, spec)
 	if err != nil {
 		return nil, err
 	}
@@ -57,14 +59,31 @@ func (s *Source) Graph(spec specialise.Spec) (*graph.Graph, error) {
 	if s.settings.Target == settings.Reference {
 		return g, nil
 	}
+	s.Optimizer.Stopped = ctx.Err
 	return s.Optimizer.Run(g)
 }
 
-// Neutral returns the general graph after the neutral passes, and the passes that it is to skip.
-func (s *Source) Neutral() (_ *graph.Graph, skip []string, _ error) {
-	g, err := s.Import(specialise.Spec{})
-	if err == nil {
-		g, err = s.Optimizer.Neutral(g)
+// Neutral returns what an artifact stores: the graphs after the neutral passes.
+func (s *Source) Neutral() (stored artifact.Graphs, err error) {
+	ctx := s.settings.Context
+	neutral := func(spec specialise.Spec) (*graph.Graph, error) {
+		g, err := s.Import(ctx, spec)
+		if err != nil {
+			return nil, err
+		}
+		s.Optimizer.Stopped = ctx.Err
+		if g, err = s.Optimizer.Neutral(g); err == nil && g.Deferred() != nil {
+			return nil, errDeferred
+		}
+		return g, err
 	}
-	return g, s.settings.Skip, err
+	stored.Skip = s.settings.Skip
+	if stored.General, err = neutral(specialise.Spec{}); err != nil || !specialise.SharesDims(s.inputs) {
+		return stored, err
+	}
+	// A model may compile only with its dims shared, and is still worth storing.
+	stored.Parted, _ = neutral(specialise.Spec{Parted: true})
+	return stored, ctx.Err()
 }
+
+var errDeferred = errors.New("a node of the model is compiled during a run")

@@ -1,6 +1,8 @@
 package compiler
 
 import (
+	"context"
+
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/model/specialise"
 )
@@ -17,6 +19,6 @@ type imported struct {
 	options specialise.Options
 }
 
-func (s imported) Graph(spec specialise.Spec) (*graph.Graph, error) {
-	return s.file.Import(s.options, spec)
+func (s imported) Graph(ctx context.Context, spec specialise.Spec) (*graph.Graph, error) {
+	return s.file.ImportContext(ctx, s.options, spec)
 }

@@ -2,6 +2,7 @@
 package settings
 
 import (
+	"context"
 	"math"
 	"time"
 
@@ -20,6 +21,9 @@ const (
 type Settings struct {
 	specialise.Options
 	Skip []string // passes that do not run
+
+	// Context stops the compiling that is done when a model is opened or built.
+	Context context.Context
 
 	Target      string
 	Threads     int
@@ -57,7 +61,7 @@ func (s *Settings) Machine() plan.Machine {
 
 // New applies options to the defaults.
 func New[Option ~func(*Settings)](options []Option) (*Settings, error) {
-	s := &Settings{Target: "auto", MemoryLimit: min(8<<30, math.MaxInt)}
+	s := &Settings{Context: context.Background(), Target: "auto", MemoryLimit: min(8<<30, math.MaxInt)}
 	for _, apply := range options {
 		if apply(s); s.Err != nil {
 			return nil, s.Err

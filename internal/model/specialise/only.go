@@ -1,6 +1,7 @@
 package specialise
 
 import (
+	"context"
 	"errors"
 
 	"github.com/smelt/smelt/internal/ir/graph"
@@ -23,9 +24,9 @@ func ports(names []string, values []*graph.Value) []Port {
 	return ports
 }
 
-func (o only) Graph(spec Spec) (*graph.Graph, error) {
+func (o only) Graph(_ context.Context, spec Spec) (*graph.Graph, error) {
 	if !spec.IsGeneral() {
-		return nil, errors.New("an artifact needs dims of one name to have one size; to give them a name each, compile it with --dim INPUT:AXIS=NAME")
+		return nil, errors.New("this artifact needs dims of one name to have one size; compile it again, or give them a name each with --dim INPUT:AXIS=NAME")
 	}
 	return o.graph, nil
 }

@@ -15,6 +15,9 @@ type Options struct {
 	Outputs []string          // values of the main graph to give, in place of its outputs
 	Custom  map[OpName]Custom // ops to add, or to use in place of the importer's
 
+	// Deferred holds, by name, what compiles and runs each deferred call of one program.
+	Deferred map[string]library.Func
+
 	// Defined, if set, is told what each named output of a node was imported as.
 	Defined func(name string, by graph.Origin, v *graph.Value)
 
@@ -61,8 +64,11 @@ type Custom struct {
 	Attributes []string
 }
 
-// Calls finds the function that a graph.Call names: a custom op's, or the library's.
+// Calls finds the function that a graph.Call names: a deferred call's, a custom op's, or the library's.
 func (o Options) Calls(name string) (library.Func, bool) {
+	if f, ok := o.Deferred[name]; ok {
+		return f, true
+	}
 	for op, custom := range o.Custom {
 		if custom.Func != nil && op.String() == name {
 			return library.Adapt(custom.Func), true

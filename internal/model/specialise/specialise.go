@@ -19,15 +19,18 @@ import (
 // specialised or not, and then those in Fed.
 type Spec struct {
 	Values map[string]*value.Value // inputs taken as constants, which the graph keeps
-	Shapes map[string][]int        // inputs whose shapes are fixed
+	Shapes map[string][]int        // inputs whose shapes are fixed; for a container, the one rank of its tensors, or nothing
 	Fed    []string                // initializers that the caller overrides
 	Parted bool                    // no two dims of the inputs share a symbol
 }
 
+// MostFixed is the most elements of an input on which a program is specialised: two pads for every axis.
+const MostFixed = 2 * graph.MaxRank
+
 // Needs is the error of an import whose Spec says too little. It lists only inputs that the Spec
 // lacks, and the next import may ask for more.
 type Needs struct {
-	Values, Shapes []string // the inputs whose contents, or only whose shapes, decide structure
+	Values, Shapes []string // the inputs whose contents, or only whose shapes, decide structure; sorted
 }
 
 func (n *Needs) Error() string {

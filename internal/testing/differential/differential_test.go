@@ -82,11 +82,11 @@ type shared struct {
 	general *graph.Graph // nil if the structure depends on the inputs
 }
 
-func (s shared) Graph(spec specialise.Spec) (*graph.Graph, error) {
+func (s shared) Graph(ctx context.Context, spec specialise.Spec) (*graph.Graph, error) {
 	if s.general != nil && spec.IsGeneral() {
 		return s.general, nil
 	}
-	return s.Source.Graph(spec)
+	return s.Source.Graph(ctx, spec)
 }
 
 func (shared) Close() error { return nil }
@@ -104,7 +104,7 @@ func optimise(file []byte, machine plan.Machine, thorough bool) (s shared, inval
 			invalid = cmp.Or(invalid, compiler.Named("after "+pass, graph.Verify(g)))
 		}
 	}
-	g, err := source.Graph(specialise.Spec{})
+	g, err := source.Graph(context.Background(), specialise.Spec{})
 	if _, depends := err.(*specialise.Needs); depends {
 		err = nil
 	}
@@ -210,9 +210,9 @@ func fenced(c *differential.Case, file []byte, source shared, target string, wan
 	defer fences.Release()
 	if source.general != nil {
 		var stored bytes.Buffer
-		g, _, err := source.Source.(*compiler.Source).Neutral()
+		graphs, err := source.Source.(*compiler.Source).Neutral()
 		if err == nil {
-			err = artifact.WriteGraph(&stored, g, nil)
+			err = artifact.WriteGraphs(&stored, graphs)
 		}
 		if err != nil {
 			return err

@@ -102,9 +102,9 @@ func artifactOf(t testing.TB, file []byte) []byte {
 		t.Fatal(err)
 	}
 	var out bytes.Buffer
-	g, _, err := source.(*compiler.Source).Neutral()
+	graphs, err := source.(*compiler.Source).Neutral()
 	if err == nil {
-		err = artifact.WriteGraph(&out, g, nil)
+		err = artifact.WriteGraphs(&out, graphs)
 	}
 	if err != nil {
 		t.Fatal(err)

@@ -1,7 +1,6 @@
 package importer
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/smelt/smelt/internal/ir/graph"
@@ -49,9 +48,8 @@ func (n *Node) subgraph(build func() []*graph.Value) *graph.Graph {
 
 // attempt is like subgraph, but returns the failures that lie with the subgraph alone.
 func (n *Node) attempt(build func() []*graph.Value) (g *graph.Graph, err error) {
-	if err = try(func() { g = n.subgraph(build) }); errors.Is(err, errBlocked) || errors.Is(err, errBudget) {
-		check(err)
-	}
+	err = try(func() { g = n.subgraph(build) })
+	n.im.passOn(err)
 	return g, err
 }
 
@@ -68,7 +66,7 @@ func (im *importer) visible(t graph.Type) graph.Type {
 
 // If gives the results of one of two functions, which build with n and may be called several times.
 func (n *Node) If(condition *graph.Value, then, otherwise func() []*graph.Value) []*graph.Value {
-	condition = n.Reshape(condition)
+	condition = n.Single(condition)
 	if known, ok := n.Known(condition); ok && known.Elem == dtype.Bool {
 		if known.Data[0] != 0 {
 			return then()
@@ -92,9 +90,10 @@ func (n *Node) If(condition *graph.Value, then, otherwise func() []*graph.Value)
 		graph.Failf("its branches give %d and %d values", len(a.Outputs), len(b.Outputs))
 	}
 	restore := n.widenBranches(a, b)
-	results := make([]graph.Type, len(a.Outputs))
+	results, possible := make([]graph.Type, len(a.Outputs)), make([][]graph.Type, len(a.Outputs))
 	for i, x := range a.Outputs {
 		y := b.Outputs[i]
+		possible[i] = n.im.eitherOf(x, y)
 		if results[i] = Join(x.Type, y.Type); n.IsEmpty(x) {
 			results[i] = y.Type
 		} else if n.IsEmpty(y) {
@@ -102,5 +101,9 @@ func (n *Node) If(condition *graph.Value, then, otherwise func() []*graph.Value)
 		}
 	}
 	operands := append([]*graph.Value{condition}, graph.Capture(a, b)...)
-	return restore(n.Node(graph.If{Results: n.im.declareAll(results, operands), Then: a, Else: b}, operands...))
+	values := n.Node(graph.If{Results: n.im.declareAll(results, operands), Then: a, Else: b}, operands...)
+	for i, v := range values {
+		n.OneOf(v, possible[i])
+	}
+	return restore(values)
 }

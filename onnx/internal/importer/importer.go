@@ -9,6 +9,7 @@ package importer
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"sync"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/model/onnxpb"
 	"github.com/smelt/smelt/internal/model/specialise"
+	"github.com/smelt/smelt/internal/support/fault"
 	"github.com/smelt/smelt/internal/support/value"
 )
 
@@ -40,6 +42,7 @@ func (m *Model) decode(t *onnxpb.Tensor) *value.Value {
 
 // importer is the state of one import.
 type importer struct {
+	ctx       context.Context
 	model     *Model
 	options   specialise.Options
 	functions map[functionName]*onnxpb.Function
@@ -48,29 +51,37 @@ type importer struct {
 	folder    fold.Folder
 	storage   storage
 
-	frame   *frame
-	counts  []*graph.Value          // of the loops whose bodies are being built
-	inputs  map[*graph.Value]string // those that a Spec could fix
-	sources map[dim.Expr]source
-	names   symbolNames
-	needs   specialise.Needs
+	frame    *frame
+	counts   []*graph.Value // of the loops whose bodies are being built
+	sources  map[dim.Expr]source
+	possible map[*graph.Value][]graph.Type // for a tensor of unknown rank, one for each rank that it may have
+	names    symbolNames
+
+	inputs         map[*graph.Value]string // those that a Spec could fix
+	openContainers []string                // inputs whose items have a rank that a Spec could fix
+	needs          specialise.Needs
 }
 
-// Import builds the graph that spec picks. Its error is a *specialise.Needs if spec says too little.
-func (m *Model) Import(options specialise.Options, spec specialise.Spec) (g *graph.Graph, err error) {
-	defer graph.Catch(&err)
+func (m *Model) newImporter(ctx context.Context, options specialise.Options) *importer {
 	options.MaxNodes = cmp.Or(options.MaxNodes, specialise.DefaultMaxNodes)
 	options.MaxNesting = cmp.Or(options.MaxNesting, specialise.DefaultMaxNesting)
 	options.MaxRank = cmp.Or(options.MaxRank, specialise.DefaultMaxRank)
 	im := &importer{
-		model: m, options: options, functions: map[functionName]*onnxpb.Function{}, plans: map[any]*plan{},
+		ctx: ctx, model: m, options: options, functions: map[functionName]*onnxpb.Function{}, plans: map[any]*plan{},
 		budget: 4 * options.MaxNodes, folder: fold.Folder{MaxBytes: options.MaxFolded, Calls: options.Calls}, frame: newFrame(nil),
-		inputs: map[*graph.Value]string{}, sources: map[dim.Expr]source{},
+		inputs: map[*graph.Value]string{}, sources: map[dim.Expr]source{}, possible: map[*graph.Value][]graph.Type{},
 	}
 	im.storage.provenances = map[*graph.Value]provenance{}
 	for _, f := range m.Functions {
 		im.functions[functionName{f.Domain, f.Name, f.Overload}] = f
 	}
+	return im
+}
+
+// Import builds the graph that spec picks. Its error is a *specialise.Needs if spec says too little.
+func (m *Model) Import(ctx context.Context, options specialise.Options, spec specialise.Spec) (g *graph.Graph, err error) {
+	defer graph.Catch(&err)
+	im := m.newImporter(ctx, options)
 	outputNames := options.Outputs
 	if len(outputNames) == 0 {
 		outputNames = names(m.Graph.Outputs)
@@ -108,6 +119,25 @@ func (im *importer) unlessBlocked(s *scope, node *onnxpb.Node) {
 	}
 	check(err)
 }
+
+var errBudget = fault.Errorf(fault.ErrLimit, "the model's loops and branches are nested too deeply to compile within the limit on nodes")
+
+// spend accounts for building one node, and ends the import if it is cancelled.
+func (im *importer) spend() {
+	if im.budget--; im.budget < 0 {
+		check(errBudget)
+	}
+	check(im.ctx.Err())
+}
+
+// passOn panics with err if it ends more than the attempt that met it.
+func (im *importer) passOn(err error) {
+	if _, asks := errors.AsType[*undecided](err); asks || errors.Is(err, errBlocked) || errors.Is(err, errBudget) || im.ctx.Err() != nil {
+		check(err)
+	}
+}
+
+func failPastLimit(format string, args ...any) { check(fault.Errorf(fault.ErrLimit, format, args...)) }
 
 func try(f func()) (err error) {
 	defer graph.Catch(&err)

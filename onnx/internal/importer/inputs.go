@@ -45,7 +45,9 @@ func (im *importer) declareInput(port specialise.Port, spec specialise.Spec) bin
 	}
 	if shape, fixed := spec.Shapes[port.Name]; known != nil {
 		check(t.Admits(known))
-		t = narrowed(t, known)
+		t = graph.Tensor(t.Elem, dim.Consts(known.Shape...)...)
+	} else if fixed && t.Kind != value.Tensor {
+		t = withItemRank(t, shape)
 	} else if fixed {
 		check(t.Admits(&value.Value{Elem: t.Elem, Shape: shape}))
 		t = graph.Tensor(t.Elem, dim.Consts(shape...)...)
@@ -53,35 +55,31 @@ func (im *importer) declareInput(port specialise.Port, spec specialise.Spec) bin
 	if t.Rank() > im.options.MaxRank || t.Bytes() == dim.Overflow {
 		graph.Failf("is %v, which is too large or has more axes than the limit of %d", t, im.options.MaxRank)
 	}
+	if _, fixed := spec.Shapes[port.Name]; leaf.AnyRank && t.Kind != value.Tensor && !fixed {
+		im.openContainers = append(im.openContainers, port.Name)
+	}
 	v := im.frame.Input(t)
 	for _, d := range graph.BareSymbols([]*graph.Value{v}) {
 		im.sources[d] = source{frame: im.frame, inputs: append(im.sources[d].inputs, port.Name)}
 	}
 	switch {
 	case t.AnyRank:
-		im.needs.Shapes = append(im.needs.Shapes, port.Name)
+		im.needs.Add(specialise.Needs{Shapes: []string{port.Name}})
 		return binding{blocked: true}
 	case known == nil:
 		im.inputs[v] = port.Name
-	case known.Kind == value.Tensor:
-		v = im.frame.Const(known)
 	default:
-		im.folder.Assume(v, known)
+		v = im.frame.Const(known)
 	}
 	return binding{value: v}
 }
 
-// narrowed returns the type t, with the shapes that v has.
-func narrowed(t graph.Type, v *value.Value) graph.Type {
-	if t.Kind == value.Tensor {
-		return graph.Tensor(t.Elem, dim.Consts(v.Shape...)...)
-	}
-	if t.Kind != value.Map && len(v.Items) > 0 {
-		item := narrowed(*t.Item, v.Items[0])
-		for _, other := range v.Items[1:] {
-			item = Join(item, narrowed(*t.Item, other))
-		}
-		t.Item = &item
+// withItemRank returns the type of a container whose tensors have the rank that a Spec gives.
+func withItemRank(t graph.Type, rank []int) graph.Type {
+	if t.Item != nil {
+		t.Item = new(withItemRank(*t.Item, rank))
+	} else if t.AnyRank && len(rank) == 1 {
+		t = graph.Tensor(t.Elem, slices.Repeat([]dim.Expr{graph.AnySize}, rank[0])...)
 	}
 	return t
 }

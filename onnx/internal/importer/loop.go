@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/smelt/smelt/internal/ir/dim"
@@ -22,14 +23,22 @@ func (n *Node) For(times dim.Expr, initial []*graph.Value, body Body) (final, st
 
 // Loop is like For, but runs at most limit times and only while a condition holds. Both are scalars.
 func (n *Node) Loop(limit, condition *graph.Value, initial []*graph.Value, body Body) (final, stacks []*graph.Value) {
-	initial, body, restore := n.widenLoop(initial, body)
 	counted := func(count *graph.Value, carried []*graph.Value) (*graph.Value, []*graph.Value, []*graph.Value) {
 		outer := n.im.counts
 		defer func() { n.im.counts = outer }()
 		n.im.counts = append(outer, count)
 		return body(count, carried)
 	}
-	results := restore((&loop{n: n, limit: limit, condition: condition, initial: initial, body: counted}).build())
+	var results []*graph.Value
+	err := try(func() {
+		initial, body, restore := n.widenLoop(initial, counted)
+		results = restore((&loop{n: n, limit: limit, condition: condition, initial: initial, body: body}).build())
+	})
+	if u, asks := errors.AsType[*undecided](err); asks && u.about == itsRank {
+		results = loop{n: n, limit: limit, condition: condition, initial: initial, body: counted}.ofAnyRank()
+	} else {
+		check(err)
+	}
 	return slices.Clone(results[:len(initial)]), slices.Clone(results[len(initial):])
 }
 
@@ -41,7 +50,7 @@ type loop struct {
 	limit, condition *graph.Value
 	initial          []*graph.Value
 	body             Body
-	peeled           bool // the first iteration has been built apart
+	peeled           bool // the first iteration has been built apart, or is not to be
 }
 
 // build tries the body until the types of the carried values hold for every iteration. A dim becomes
@@ -77,7 +86,7 @@ func (l *loop) iteration(in []*graph.Value) []*graph.Value {
 	if more == nil {
 		more = l.n.Of(dtype.Bool, true)
 	}
-	return slices.Concat([]*graph.Value{l.n.Reshape(more)}, next, convert(scanned, l.n.Ranked))
+	return slices.Concat([]*graph.Value{l.n.Single(more)}, next, convert(scanned, l.n.Ranked))
 }
 
 // firstTypes are those of the initial values, but an empty sequence takes its type from what the

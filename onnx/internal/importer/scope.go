@@ -2,8 +2,6 @@ package importer
 
 import (
 	"cmp"
-	"errors"
-	"runtime"
 	"slices"
 
 	"github.com/smelt/smelt/internal/ir/graph"
@@ -27,8 +25,6 @@ type binding struct {
 	initializer *onnxpb.Tensor
 	blocked     bool
 }
-
-var errBudget = errors.New("the model's loops and branches are nested too deeply to compile within the limit on nodes")
 
 func (s *scope) open(g *onnxpb.Graph) {
 	s.values, s.gives = map[string]binding{}, givenNames(g)
@@ -86,16 +82,12 @@ func (im *importer) node(s *scope, proto *onnxpb.Node) {
 		case nil:
 		case graph.Failure:
 			graph.Failf("node %v: %w", from, r.Err)
-		case runtime.Error: // ops index their attributes and shapes freely
-			graph.Failf("node %v: its inputs and attributes do not fit together (%w)", from, r)
 		default:
 			panic(r)
 		}
 	}(frame.Origins)
 	frame.Origins = []graph.Origin{from}
-	if im.budget--; im.budget < 0 {
-		check(errBudget)
-	}
+	im.spend()
 
 	opset, declared := s.opsets[proto.Domain]
 	if !declared {
@@ -106,25 +98,27 @@ func (im *importer) node(s *scope, proto *onnxpb.Node) {
 		n.inputs = append(n.inputs, im.lookup(s, name))
 	}
 	defer n.watchStorage(s)()
-	name := specialise.OpName{Domain: proto.Domain, Op: proto.Op}
-	if custom, ok := im.options.Custom[name]; ok {
-		n.custom(name, custom)
-	} else if f := im.function(proto); f != nil {
-		n.inline(f, from.Name+"/")
-	} else {
-		registry[name].at(opset)(n)
-	}
-	for i := range proto.Outputs {
-		if n.Wants(i) && (i >= len(n.results) || n.results[i] == nil) {
-			graph.Failf("it has no output %d", i)
-		} else if n.Wants(i) && n.results[i].Rank() > im.options.MaxRank {
-			graph.Failf("it gives %d axes, past the limit of %d", n.results[i].Rank(), im.options.MaxRank)
-		} else if n.Wants(i) {
-			n.results[i] = n.shorten(n.results[i])
-			if im.options.Defined != nil {
-				im.options.Defined(s.prefix+proto.Outputs[i], from, n.results[i])
-			}
+	results := n.decide(im.builder(proto, opset, from))
+	n.results = make([]*graph.Value, len(proto.Outputs))
+	for i, name := range proto.Outputs {
+		if !n.Wants(i) {
+			continue
+		}
+		if n.results[i], results = n.Shorten(results[0]), results[1:]; im.options.Defined != nil {
+			im.options.Defined(s.prefix+name, from, n.results[i])
 		}
 	}
 	s.define(proto.Outputs, n.results)
+}
+
+// builder returns what builds a node: the user's op, a function of the model, or a registered op.
+func (im *importer) builder(proto *onnxpb.Node, opset int, from graph.Origin) Build {
+	name := specialise.OpName{Domain: proto.Domain, Op: proto.Op}
+	if custom, ok := im.options.Custom[name]; ok {
+		return func(n *Node) { n.custom(name, custom) }
+	}
+	if f := im.function(proto); f != nil {
+		return func(n *Node) { n.inline(f, from.Name+"/") }
+	}
+	return registry[name].at(opset)
 }

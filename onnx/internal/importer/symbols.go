@@ -103,6 +103,22 @@ func (n *Node) Sizes(v *graph.Value) []dim.Expr {
 	return slices.Clone(n.im.folder.Follow(v, n.bind))
 }
 
+// SizesOf is Sizes for a vector that must have so many elements, which spares asking for its length.
+func (n *Node) SizesOf(v *graph.Value, what string, count int) []dim.Expr {
+	if v != nil && v.Len().Terms() != nil {
+		v = n.Conform(v, what, dim.Const(count))
+	} else if v != nil && v.Len() != dim.Const(count) {
+		graph.Failf("%s has %v entries, but must have %d", what, v.Len(), count)
+	}
+	return n.Sizes(v)
+}
+
+// ShapeIn is Sizes for a tensor with an entry for each axis of some other.
+func (n *Node) ShapeIn(v *graph.Value) []dim.Expr {
+	n.checkAxisCount(v.Len())
+	return n.Sizes(v)
+}
+
 // OneSize is Sizes for a tensor of one element.
 func (n *Node) OneSize(v *graph.Value) dim.Expr { return n.Sizes(n.Reshape(v))[0] }
 
@@ -114,7 +130,7 @@ func (n *Node) bind(v *graph.Value) []dim.Expr {
 	}
 	count := n.Static(v.Len())
 	if count > maxBound {
-		graph.Failf("it takes %d sizes from one tensor, which is over the limit of %d", count, maxBound)
+		failPastLimit("it takes %d sizes from one tensor, which is over the limit of %d", count, maxBound)
 	}
 	symbols := make([]dim.Expr, count)
 	for i := range symbols {
@@ -139,6 +155,14 @@ func (n *Node) Size(d dim.Expr) dim.Expr {
 	if _, isConst := d.Const(); isConst || !FromData(d) && len(d.String()) <= longDim {
 		return d
 	}
+	return n.Named(d)
+}
+
+// Named returns a symbol for the size d, so that what is built on it stays short.
+func (n *Node) Named(d dim.Expr) dim.Expr {
+	if d.Terms() == nil || d.IsSymbol() && !FromData(d) {
+		return d
+	}
 	for f := n.im.frame; f != nil; f = f.outer {
 		if symbol, ok := f.named[d]; ok {
 			return symbol
@@ -150,8 +174,8 @@ func (n *Node) Size(d dim.Expr) dim.Expr {
 	return symbol
 }
 
-// shorten passes the dims of a node's result through Size.
-func (n *Node) shorten(v *graph.Value) *graph.Value {
+// Shorten passes the dims of v through Size, as is done for the results of every node.
+func (n *Node) Shorten(v *graph.Value) *graph.Value {
 	for axis, d := range v.Shape {
 		if v.IsPlain() {
 			v = n.Slice(v, axis, dim.Expr{}, n.Size(d))

@@ -86,7 +86,7 @@ func flexAttention(n *Node) {
 		if len(out) != 1 {
 			graph.Failf("its %s gives %d values, but must give one", attribute, len(out))
 		}
-		return n.Conform(n.Cast(n.Ranked(out[0]), x.Elem), "the result of "+attribute, x.Shape...)
+		return n.Conform(n.Cast(n.WithRank(out[0], x.Rank()), x.Elem), "the result of "+attribute, x.Shape...)
 	}
 	n.Return(Attend(n, n.In(0), n.In(1), n.In(2), n.Float("scale", 0), func(scores *Value) *Value {
 		scores = modified("score_mod", n.Cast(scores, n.Elem("softmax_precision", scores.Elem)))

@@ -33,7 +33,16 @@ func Shape(n *Node, v *Value) []dim.Expr {
 	if v == nil {
 		graph.Failf("it is given no shape")
 	}
-	shape := n.Sizes(v)
+	shape := n.ShapeIn(v)
+	for i, d := range shape {
+		shape[i] = n.Size(d)
+	}
+	return shape
+}
+
+// shapeOfRank is Shape where the number of axes is known.
+func shapeOfRank(n *Node, v *Value, what string, rank int) []dim.Expr {
+	shape := n.SizesOf(v, what, rank)
 	for i, d := range shape {
 		shape[i] = n.Size(d)
 	}

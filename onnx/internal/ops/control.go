@@ -24,7 +24,7 @@ func ifElse(n *Node) {
 		g := n.Subgraph(name)
 		return func() []*Value { return g.Inline() }
 	}
-	n.Return(n.If(n.In(0), branch("then_branch"), branch("else_branch"))...)
+	n.Return(n.If(n.Given(0), branch("then_branch"), branch("else_branch"))...)
 }
 
 func loop(n *Node) {
@@ -33,11 +33,11 @@ func loop(n *Node) {
 		graph.Failf("its body has too few inputs or outputs for %d carried values", len(initial))
 	}
 	limit, condition := n.Of(dtype.Int64, int64(math.MaxInt64)), n.Of(dtype.Bool, true)
-	if v := n.Opt(0); v != nil {
-		limit = n.Reshape(v)
+	if v := n.Any(0); v != nil {
+		limit = n.Single(v)
 	}
-	if v := n.Opt(1); v != nil {
-		condition = n.Reshape(v)
+	if v := n.Any(1); v != nil {
+		condition = n.Single(v)
 	}
 	asDeclared := func(i int, scalar *Value) *Value {
 		if t := body.Inputs[i].Type; t != nil && len(t.Dims) == 1 {
@@ -55,7 +55,7 @@ func loop(n *Node) {
 				next[i] = n.Call("Wrap", graph.Container(value.Optional, v.Type), v)
 			}
 		}
-		return n.Ranked(out[0]), next, out[1+len(carried):]
+		return out[0], next, out[1+len(carried):]
 	})
 	for i, v := range final {
 		if wrapped[i] {

@@ -53,7 +53,7 @@ func TestLoop(t *testing.T) {
 	t.Run("structure comes from the count", func(t *testing.T) {
 		optest.Check(t, `g(int64 n, float[2,2] x) => (sums) <int64[1] zero = {0}> {
 			sums = Loop<body = b(i, c) => (c, sum) { axes = Unsqueeze(i, zero)  sum = ReduceSum<keepdims=0>(x, axes) }>(n, "") }`,
-			`int64 {2}, float[2,2] {1, 2, 3, 4}`, `error: ReduceSum "sum": .* only a run can tell`)
+			`int64 {2}, float[2,2] {1, 2, 3, 4}`, `float[2,2] {4, 6, 3, 7}`)
 	})
 	t.Run("scanned values differ in shape", func(t *testing.T) {
 		optest.Check(t, `g(int64 n) => (y) <int64 zero = {0}, int64 one = {1}> {

@@ -18,7 +18,7 @@ func init() {
 func cumulative(by graph.Combiner) importer.Build {
 	return func(n *Node) {
 		x := n.Widen(n.In(0))
-		axis := importer.Axis(n.ConstInts(n.Reshape(n.In(1)))[0], x.Rank())
+		axis := importer.Axis(n.ConstAxes(n.Reshape(n.In(1)))[0], x.Rank())
 		directed := func(v *Value) *Value {
 			if n.Flag("reverse", false) {
 				return n.Flip(v, axis)

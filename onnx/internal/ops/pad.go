@@ -27,10 +27,8 @@ func pad(n *Node) {
 
 func padElements(n *Node) {
 	x := n.In(0)
-	axes, amounts := axesOrAll(n.ConstInts(n.Opt(3)), x), n.Sizes(cmp.Or(n.Operand(1, "pads"), n.Operand(1, "paddings")))
-	if len(amounts) != 2*len(axes) {
-		graph.Failf("it has %d pads, but needs two for each of %d axes", len(amounts), len(axes))
-	}
+	axes := axesOrAll(n.ConstAxes(n.Opt(3)), x)
+	amounts := n.SizesOf(cmp.Or(n.Operand(1, "pads"), n.Operand(1, "paddings"), n.Vector()), "the list of pads", 2*len(axes))
 	before, after := make([]dim.Expr, x.Rank()), make([]dim.Expr, x.Rank())
 	for i, axis := range axes {
 		before[axis], after[axis] = amounts[i], amounts[len(axes)+i]
@@ -85,10 +83,8 @@ func foldIndex(n *Node, mode string, index *Value, extent dim.Expr) *Value {
 
 func centerCropPad(n *Node) {
 	x := n.In(0)
-	axes, sizes := axesOrAll(n.Ints("axes"), x), Shape(n, n.In(1))
-	if len(sizes) != len(axes) {
-		graph.Failf("it has %d sizes for %d axes", len(sizes), len(axes))
-	}
+	axes := axesOrAll(n.Ints("axes"), x)
+	sizes := shapeOfRank(n, n.In(1), "the shape", len(axes))
 	pads, two := make([]dim.Expr, 2*x.Rank()), dim.Const(2)
 	for i, axis := range axes {
 		// An odd element is added at the end, or dropped there.

@@ -25,5 +25,5 @@ func TestPadStrings(t *testing.T) {
 
 func TestPadErrors(t *testing.T) {
 	optest.Check(t, `g(float[1,1] x) => (y) <int64[2] p = {1, 0}> { y = Pad(x, p) }`,
-		`float[1,1] {1}`, `error: it has 2 pads, but needs two for each of 2 axes`)
+		`float[1,1] {1}`, `error: the list of pads has 2 entries, but must have 4`)
 }

@@ -32,7 +32,7 @@ type axial func(n *Node, x *Value, axes ...int) *Value
 func reduction(f axial) importer.Build {
 	return func(n *Node) {
 		x := n.In(0)
-		axes := importer.Axes(n.ConstInts(n.Operand(1, "axes")), x.Rank())
+		axes := importer.Axes(n.ConstAxes(n.Operand(1, "axes")), x.Rank())
 		if len(axes) == 0 && !n.Flag("noop_with_empty_axes", false) {
 			axes = graph.Axes(x.Rank())
 		}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/support/dtype"
 	"github.com/smelt/smelt/onnx/internal/importer"
 )
 
@@ -23,17 +24,15 @@ func init() {
 // negative is 1 where e is, and else 0. It cannot overflow, whatever e is.
 func negative(e dim.Expr) dim.Expr { return dim.Max(dim.Min(e, dim.Expr{}), dim.Const(-1)).Neg() }
 
-// reshape takes an entry that was computed from dims as it is: exporters never mean a 0 there to
-// copy a dim, and would otherwise hide that two dims are equal.
 func reshape(n *Node) {
 	x, target := n.In(0), n.Operand(1, "shape")
 	if target == nil {
 		graph.Failf("it is given no shape")
 	}
-	shape, copies := n.Sizes(target), !n.Flag("allowzero", false)
-	inferred := make([]dim.Expr, len(shape)) // 1 where the entry is -1
-	first := slices.Index(shape, dim.Const(-1))
-	for i, e := range shape {
+	entries, copies := n.ShapeIn(target), !n.Flag("allowzero", false)
+	shape, inferred := slices.Clone(entries), make([]dim.Expr, len(entries)) // 1 where the entry is -1
+	first := slices.Index(entries, dim.Const(-1))
+	for i, e := range entries {
 		switch _, isConst := e.Const(); {
 		case i == first:
 			shape[i], inferred[i] = dim.One, dim.One
@@ -41,12 +40,12 @@ func reshape(n *Node) {
 			graph.Failf("the shape has a second -1, or a lower entry: %v", e)
 		case e == dim.Expr{} && copies && i >= x.Rank():
 			graph.Failf("entry %d of the shape copies a dim that %v lacks", i, x.Type)
-		case isConst || importer.FromData(e):
-			if first < 0 && !isConst {
+		case isConst || !isFactor(e, x):
+			if first < 0 && !e.NonNegative() {
 				n.Require(graph.Exceeds(dim.Const(-1), dim.Min(e, dim.Expr{})), "the shape has the entry {}", e)
 				shape[i], inferred[i] = dim.Max(e, negative(e)), negative(e)
 			}
-			if copies && i < x.Rank() {
+			if copies && i < x.Rank() && !splitsEvenly(entries, i, x) {
 				shape[i] = shape[i].Add(dim.One.Sub(dim.NonZero(e)).Mul(x.Shape[i]))
 			}
 		}
@@ -59,6 +58,27 @@ func reshape(n *Node) {
 	n.Return(n.Reshape(x, shape...))
 }
 
+// isFactor reports whether e, which was computed, can be 0 only if x is empty. Such an entry is taken as
+// it is: allowing for a 0 that copies a dim would hide, in every transformer, that two dims are equal.
+func isFactor(e dim.Expr, x *Value) bool {
+	if importer.FromData(e) {
+		return false
+	}
+	if _, divides := x.Len().DivExactly(e); divides {
+		return true
+	}
+	return e.IsSymbol() && x.Len().Substitute(map[dim.Expr]dim.Expr{e: {}}) == dim.Expr{}
+}
+
+// splitsEvenly reports whether entry i is a count of blocks that was computed from the dims of x, as
+// where an image is cut into windows. With no -1 to make up for it, a 0 there could not copy a dim and
+// keep the number of elements.
+func splitsEvenly(entries []dim.Expr, i int, x *Value) bool {
+	return importer.ShareSymbol(entries[i], x.Len()) && !slices.ContainsFunc(entries, importer.FromData) &&
+		!slices.ContainsFunc(entries, func(e dim.Expr) bool { return e == dim.Const(-1) || e == dim.Expr{} }) &&
+		dim.Product(graph.With(entries, i, x.Shape[i])...) != x.Len()
+}
+
 // flatten makes a matrix whose columns are the axes of x from axis on.
 func flatten(n *Node, x *Value, axis int) *Value {
 	if axis != x.Rank() {
@@ -68,19 +88,28 @@ func flatten(n *Node, x *Value, axis int) *Value {
 }
 
 func squeeze(n *Node) {
-	x, axes := n.In(0), n.ConstInts(n.Operand(1, "axes"))
-	if len(axes) == 0 {
-		for axis, d := range x.Shape {
-			switch {
-			case dim.Const(2).AtMost(d):
-			case !n.CanBeStatic(d): // a count of detections, say
-				n.Require(dim.One.Sub(dim.NonZero(d.Plus(-1))), "axis {} turned out to have size 1, which changes the rank: list the axes to drop", dim.Const(axis))
-			case n.Static(d) == 1:
-				axes = append(axes, axis)
-			}
+	x, axes := n.In(0), n.ConstAxes(n.Operand(1, "axes"))
+	if len(axes) > 0 {
+		n.Return(n.Squeeze(x, axes...))
+		return
+	}
+	possible := []graph.Type{graph.Tensor(x.Elem)}
+	for _, d := range x.Shape {
+		var kept []graph.Type
+		for _, t := range possible {
+			kept = append(kept, graph.Tensor(x.Elem, append(slices.Clip(t.Shape), d)...))
+		}
+		if isOne, known := n.IsOne(d); !known { // a count of detections, say
+			possible = importer.JoinByRank(append(possible, kept...))
+		} else if !isOne {
+			possible = kept
 		}
 	}
-	n.Return(n.Squeeze(x, axes...))
+	if len(possible) == 1 {
+		n.Return(n.Reshape(x, possible[0].Shape...))
+		return
+	}
+	n.Return(n.OneOf(n.Call("Squeeze", graph.Type{Elem: x.Elem, AnyRank: true}, x), possible))
 }
 
 func unsqueeze(n *Node) {
@@ -88,7 +117,7 @@ func unsqueeze(n *Node) {
 	if axes == nil {
 		graph.Failf("it is given no axes")
 	}
-	n.Return(n.Unsqueeze(n.In(0), n.ConstInts(axes)...))
+	n.Return(n.Unsqueeze(n.In(0), n.ConstAxes(axes)...))
 }
 
 func transpose(n *Node) {
@@ -110,11 +139,8 @@ func expand(n *Node) {
 }
 
 func tile(n *Node) {
-	x, repeats := n.In(0), Shape(n, n.In(1))
-	if len(repeats) != x.Rank() {
-		graph.Failf("it has %d repeats for %v", len(repeats), x.Type)
-	}
-	for axis, times := range repeats {
+	x := n.In(0)
+	for axis, times := range shapeOfRank(n, n.In(1), "the list of repeats", x.Rank()) {
 		x = repeat(n, x, axis, times)
 	}
 	n.Return(x)
@@ -122,7 +148,7 @@ func tile(n *Node) {
 
 func tileOneAxis(n *Node) {
 	x := n.In(0)
-	n.Return(repeat(n, x, importer.Axis(n.ConstInts(n.In(2))[0], x.Rank()), dim.Const(n.ConstInts(n.In(1))[0])))
+	n.Return(repeat(n, x, importer.Axis(n.ConstAxes(n.In(2))[0], x.Rank()), n.Size(n.OneSize(n.Cast(n.In(1), dtype.Int64)))))
 }
 
 func repeat(n *Node, x *Value, axis int, times dim.Expr) *Value {

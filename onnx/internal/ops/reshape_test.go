@@ -27,7 +27,7 @@ func TestSqueezeWithoutAxes(t *testing.T) {
 	optest.Check(t, `g(int64[1] x) => (y) { n = MatMul(x, x)  s = Reshape(n, one)  c = ConstantOfShape(s)  y = Squeeze(c)
 		one = Constant<value_ints=[1]>() }`,
 		`int64[1] {2}`, `float[4] {0, 0, 0, 0}`,
-		`int64[1] {1}`, `error: list the axes`)
+		`int64[1] {1}`, `float {0}`)
 }
 
 func TestStringsMove(t *testing.T) {

@@ -74,7 +74,7 @@ func upsample(n *Node) {
 }
 
 func resize(n *Node) {
-	x, scales, sizes := n.In(0), nonEmpty(n, n.Opt(2)), nonEmpty(n, n.Opt(3))
+	x, scales, sizes := n.In(0), nonEmpty(n, n.Opt(2), n.Opt(3)), nonEmpty(n, n.Opt(3), n.Opt(2))
 	axes := axesOrAll(n.Ints("axes"), x)
 	var stretches []stretch
 	switch {
@@ -83,7 +83,7 @@ func resize(n *Node) {
 	case scales != nil:
 		stretches = byScales(n, x, axes, scales)
 	default:
-		stretches = bySizes(n, x, axes, Shape(n, sizes))
+		stretches = bySizes(n, x, axes, shapeOfRank(n, sizes, "the list of sizes", len(axes)))
 	}
 	others := slices.DeleteFunc(slices.Sorted(maps.Keys(coordinates)), func(mode string) bool { return mode == "half_pixel" })
 	mode := n.Choice("coordinate_transformation_mode", append([]string{"half_pixel"}, others...)...)
@@ -107,9 +107,13 @@ func resize(n *Node) {
 	}))
 }
 
-// nonEmpty returns nil for an empty tensor, which is how opset 11 leaves an input out.
-func nonEmpty(n *Node, v *Value) *Value {
-	if v == nil || n.Static(v.Len()) == 0 {
+// nonEmpty returns nil for an empty tensor, which is how opset 11 leaves an input out. One of scales and
+// sizes must be given, so v counts as given if the other is surely not.
+func nonEmpty(n *Node, v, other *Value) *Value {
+	if v == nil || v.Len().Terms() != nil && (other == nil || other.Len() == dim.Expr{}) {
+		return v
+	}
+	if v.Len().Terms() != nil && other.Len().Terms() == nil || n.Static(v.Len()) == 0 {
 		return nil
 	}
 	return v
@@ -118,7 +122,7 @@ func nonEmpty(n *Node, v *Value) *Value {
 // entries returns the elements of a vector as scalars. Exporters join constants and computed
 // numbers, and the constants stay known.
 func entries(n *Node, v *Value, elem dtype.Type) (scalars []*Value) {
-	if graph.Is[graph.Concat](v) && v.Rank() == 1 {
+	if graph.Is[graph.Concat](v) && v.Rank() == 1 && v.Len().Terms() == nil {
 		for _, piece := range v.Def.In {
 			scalars = append(scalars, entries(n, piece, elem)...)
 		}
@@ -165,9 +169,6 @@ func scaledSize(n *Node, size dim.Expr, scale *Value) dim.Expr {
 func wholeSize(n *Node, x *Value) dim.Expr { return n.Size(n.OneSize(n.Cast(n.Floor(x), dtype.Int64))) }
 
 func bySizes(n *Node, x *Value, axes []int, sizes []dim.Expr) (stretches []stretch) {
-	if len(sizes) != len(axes) {
-		graph.Failf("it has %d sizes for %d axes", len(sizes), len(axes))
-	}
 	for i, axis := range axes {
 		s := stretch{axis: axis, from: x.Shape[axis], to: sizes[i], scale: n.Of(coordinateType(x), 1)}
 		if s.to != s.from {

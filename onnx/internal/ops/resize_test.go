@@ -43,7 +43,7 @@ func TestResizeErrors(t *testing.T) {
 		optest.Check(t, `g(float[1] x) => (y) <float[1] zero = {0}, float[1] two = {2}, float[2] pair = {1, 2}> { y = `+node+` }`,
 			`float[1] {1}`, "error: "+message)
 	}
-	optest.Check(t, `g(float x) => (y) <int64[1] size = {2}> { y = Resize(x, "", "", size) }`, `float {1}`, `error: 1 sizes for 0 axes`)
+	optest.Check(t, `g(float x) => (y) <int64[1] size = {2}> { y = Resize(x, "", "", size) }`, `float {1}`, `error: sizes has 1 entries, but must have 0`)
 }
 
 func TestNearestBreaksTiesThatRoundingHides(t *testing.T) {

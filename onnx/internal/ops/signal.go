@@ -80,7 +80,7 @@ func conjugate(n *Node, x *Value) *Value {
 func dft(n *Node) {
 	x, axis := n.In(0), n.Int("axis", 1)
 	if n.Opt(2) != nil {
-		axis = n.ConstInts(n.Reshape(n.In(2)))[0]
+		axis = n.ConstAxes(n.Reshape(n.In(2)))[0]
 	} else if n.Opset >= 20 {
 		axis = -2
 	}

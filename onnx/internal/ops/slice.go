@@ -12,23 +12,33 @@ import (
 func init() {
 	register(importer.Ops{
 		"Slice":  {1: importer.Moving(slice)},
-		"Concat": {1: importer.Moving(func(n *Node) { n.Return(n.Concat(n.Axis(n.In(0), 1), n.From(0)...)) })},
+		"Concat": {1: importer.Moving(concat)},
 		"Split":  {1: importer.Moving(split)},
 	})
 }
 
 func slice(n *Node) {
-	x := n.In(0)
-	axes := n.ConstInts(n.Operand(3, "axes"))
-	starts, ends, steps := n.Sizes(n.Operand(1, "starts")), n.Sizes(n.Operand(2, "ends")), n.Sizes(n.Opt(4))
-	if axes == nil {
-		axes = graph.Axes(len(starts))
+	x, axes := n.In(0), n.ConstAxes(n.Operand(3, "axes"))
+	from, to, by := n.Operand(1, "starts"), n.Operand(2, "ends"), n.Opt(4)
+	if from == nil || to == nil {
+		graph.Failf("it is given no starts or no ends")
 	}
-	if steps == nil {
+	if count, fixed := from.Len().Const(); axes == nil && fixed && count <= int64(x.Rank()) {
+		axes = graph.Axes(int(count))
+	} else if axes == nil {
+		// The axes that a run gives no bounds for are taken whole.
+		axes = graph.Axes(x.Rank())
+		spare := dim.Const(x.Rank()).Sub(from.Len())
+		n.Require(graph.Exceeds(dim.Expr{}, spare), "it has {} starts for {} axes", from.Len(), dim.Const(x.Rank()))
+		from, to = n.PadAxis(from, 0, 0, dim.Expr{}, spare), n.PadAxis(to, 0, to.Elem.Int(to.Elem.Highest()), dim.Expr{}, spare)
+		if by != nil {
+			by = n.PadAxis(by, 0, 1, dim.Expr{}, spare)
+		}
+	}
+	starts, ends := n.SizesOf(from, "the list of starts", len(axes)), n.SizesOf(to, "the list of ends", len(axes))
+	steps := n.SizesOf(by, "the list of steps", len(axes))
+	if by == nil {
 		steps = slices.Repeat([]dim.Expr{dim.One}, len(axes))
-	}
-	if starts == nil || len(starts) != len(axes) || len(ends) != len(axes) || len(steps) != len(axes) {
-		graph.Failf("it has %d starts, %d ends, %d axes and %d steps", len(starts), len(ends), len(axes), len(steps))
 	}
 	for i, axis := range importer.Axes(axes, x.Rank()) {
 		x = sliceAxis(n, x, axis, starts[i], ends[i], steps[i])
@@ -73,7 +83,10 @@ func position(n *Node, index, extent, lowest, highest dim.Expr) dim.Expr {
 func split(n *Node) {
 	x := n.In(0)
 	axis, count := n.Axis(x, 0), n.NumOutputs()
-	sizes := n.Sizes(n.Operand(1, "split"))
+	var sizes []dim.Expr
+	if given := n.Operand(1, "split"); given != nil && (given.Len() != dim.Expr{}) {
+		sizes = n.SizesOf(given, "the list of sizes", count)
+	}
 	if extent := x.Shape[axis]; len(sizes) == 0 && n.Opset < 18 {
 		sizes = slices.Repeat([]dim.Expr{extent.Div(dim.Const(count))}, count)
 	} else if len(sizes) == 0 {

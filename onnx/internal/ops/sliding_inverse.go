@@ -17,7 +17,7 @@ func col2im(n *Node) {
 	if x.Rank() != 3 {
 		graph.Failf("it needs rank 3, but got %v", x.Type)
 	}
-	s, rank := slidingOver(n, image, Shape(n, n.In(2))), len(image)
+	s, rank := slidingOver(n, image, shapeOfRank(n, n.In(2), "the shape of a block", len(image))), len(image)
 	block := dim.Product(s.Taps...)
 	padded := []dim.Expr{x.Shape[0], n.Size(x.Shape[1].Div(block))}
 	var places []*Value
@@ -49,7 +49,7 @@ func maxUnpool(n *Node) {
 		shape[2+i] = s.covering(i, extent).Sub(s.Before[i]).Sub(s.After[i])
 	}
 	if n.Opt(2) != nil {
-		shape = Shape(n, n.In(2))
+		shape = shapeOfRank(n, n.In(2), "the shape", x.Rank())
 	}
 	zeros, indices := n.Full(x.Elem, 0, dim.Product(shape...)), n.Conform(n.In(1), "the tensor of indices", x.Shape...)
 	n.Return(n.Reshape(n.Op(graph.Scatter{From: []int{graph.Indexed}}, zeros, x, indices), shape...))

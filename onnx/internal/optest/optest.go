@@ -34,37 +34,20 @@ func RunWithin(ctx context.Context, maxBytes int64, m *onnx.Model, options speci
 	if err != nil {
 		return nil, err
 	}
-	byName := map[string]*value.Value{}
-	for i, port := range slices.DeleteFunc(ports, func(p specialise.Port) bool { return p.HasDefault }) {
-		if i >= len(inputs) || inputs[i] == nil {
-			return nil, fmt.Errorf("input %q is missing", port.Name)
-		}
-		byName[port.Name] = inputs[i]
+	in, err := specialise.NewInputs(slices.DeleteFunc(ports, func(p specialise.Port) bool { return p.HasDefault }), inputs)
+	if err != nil {
+		return nil, err
 	}
-	spec := specialise.Spec{Values: map[string]*value.Value{}, Shapes: map[string][]int{}}
-	for {
-		g, err := m.Import(options, spec)
-		if needs, ok := errors.AsType[*specialise.Needs](err); ok {
-			for _, name := range needs.Values {
-				spec.Values[name] = byName[name]
-			}
-			for _, name := range needs.Shapes {
-				spec.Shapes[name] = byName[name].Shape
-			}
-			continue
-		}
-		if err != nil {
-			return nil, err
-		}
-		if err := graph.Verify(g); err != nil {
-			return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
-		}
-		outputs, err := reference.Run(ctx, g, inputs, reference.Options{Calls: options.Calls, MaxBytes: maxBytes})
-		if _, contradicts := errors.AsType[reference.Contradiction](err); !contradicts || spec.Parted {
-			return outputs, err
-		}
-		spec.Parted = true
+	g, _, err := new(specialise.Needs).Pick(ctx, in, func(ctx context.Context, spec specialise.Spec) (*graph.Graph, error) {
+		return m.ImportContext(ctx, options, spec)
+	})
+	if err != nil {
+		return nil, err
 	}
+	if err := graph.Verify(g); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
+	}
+	return reference.Run(ctx, g, inputs, reference.Options{Calls: options.Calls, MaxBytes: maxBytes})
 }
 
 // Open is a casetest.Runner.

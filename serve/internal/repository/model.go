@@ -73,8 +73,8 @@ type watchedSource struct {
 	general *graph.Graph
 }
 
-func (w *watchedSource) Graph(spec specialise.Spec) (*graph.Graph, error) {
-	g, err := w.Source.Graph(spec)
+func (w *watchedSource) Graph(ctx context.Context, spec specialise.Spec) (*graph.Graph, error) {
+	g, err := w.Source.Graph(ctx, spec)
 	if err == nil && spec.IsGeneral() && w.general == nil {
 		w.general = g
 	}

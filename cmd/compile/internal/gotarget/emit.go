@@ -26,7 +26,7 @@ func Emit(ctx context.Context, source specialise.Source, sample []*value.Value, 
 		return nil, err
 	}
 	if untested = repeatable(p); untested == nil {
-		model, err := runtime.New(oneGraph{p.Graph})
+		model, err := runtime.New(specialise.Only(p.Graph))
 		if err != nil {
 			return nil, err
 		}
@@ -58,22 +58,6 @@ func repeatable(p *plan.Program) (reason error) {
 		}
 	})
 	return reason
-}
-
-// oneGraph is the source of a graph that is compiled already.
-type oneGraph struct{ graph *graph.Graph }
-
-func (s oneGraph) Graph(specialise.Spec) (*graph.Graph, error) { return s.graph, nil }
-func (s oneGraph) Close() error                                { return nil }
-
-func (s oneGraph) Ports() (inputs, outputs []specialise.Port) {
-	ports := func(names []string, values []*graph.Value) (ports []specialise.Port) {
-		for i, name := range names {
-			ports = append(ports, specialise.Port{Name: name, Type: values[i].Dense()})
-		}
-		return ports
-	}
-	return ports(s.graph.InputNames, s.graph.Inputs), ports(s.graph.OutputNames, s.graph.Outputs)
 }
 
 func record(ctx context.Context, model *runtime.Model, g *graph.Graph, sample []*value.Value) (*standalone.Recording, error) {

@@ -5,11 +5,11 @@
 package gotarget
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 
-	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/model/specialise"
@@ -30,69 +30,25 @@ func Specialise(source specialise.Source, sample []*value.Value, m plan.Machine)
 	if err != nil {
 		return nil, nil, err
 	}
+	if deferred := g.Deferred(); deferred != nil {
+		return nil, nil, fmt.Errorf("%s has a rank or axes that only a run can tell, so it is compiled during the run, which emitted source cannot do", deferred[0].Label())
+	}
 	p, err := lower.Lower(g, m)
 	return p, spec.Values, err
 }
 
 // Pick returns the graph for a sample, and what it is specialised on.
 func Pick(source specialise.Source, sample []*value.Value) (*graph.Graph, specialise.Spec, error) {
-	ports, byName := Required(source), map[string]*value.Value{}
-	spec := specialise.Spec{Values: map[string]*value.Value{}, Shapes: map[string][]int{}}
-	if sample != nil {
-		if err := admit(ports, sample); err != nil {
-			return nil, spec, err
+	if sample == nil {
+		g, err := source.Graph(context.Background(), specialise.Spec{})
+		if _, depends := errors.AsType[*specialise.Needs](err); depends {
+			err = fmt.Errorf("%w; give the inputs with --data", err)
 		}
-		for i, port := range ports {
-			byName[port.Name] = sample[i]
-		}
-		spec.Parted = contradicts(ports, sample)
+		return g, specialise.Spec{}, err
 	}
-	for {
-		g, err := source.Graph(spec)
-		needs, ok := errors.AsType[*specialise.Needs](err)
-		switch {
-		case !ok:
-			return g, spec, err
-		case sample == nil:
-			return nil, spec, fmt.Errorf("%w; give the inputs with --data", err)
-		}
-		known := len(spec.Values) + len(spec.Shapes)
-		for name, v := range byName {
-			if slices.Contains(needs.Values, name) {
-				spec.Values[name] = v
-			}
-			if slices.Contains(needs.Shapes, name) {
-				spec.Shapes[name] = v.Shape
-			}
-		}
-		if len(spec.Values)+len(spec.Shapes) == known {
-			return nil, spec, err
-		}
+	in, err := specialise.NewInputs(Required(source), sample)
+	if err != nil {
+		return nil, specialise.Spec{}, err
 	}
-}
-
-func admit(ports []specialise.Port, inputs []*value.Value) error {
-	for i, port := range ports {
-		if i >= len(inputs) || inputs[i] == nil {
-			return fmt.Errorf("input %q is missing; it must be %v", port.Name, port.Type)
-		}
-		if err := port.Type.Admits(inputs[i]); err != nil {
-			return fmt.Errorf("input %q %w", port.Name, err)
-		}
-	}
-	return nil
-}
-
-// contradicts reports whether two dims that share a name differ in size.
-func contradicts(ports []specialise.Port, inputs []*value.Value) bool {
-	sizes := map[dim.Expr]int{}
-	for i, port := range ports {
-		for axis, d := range port.Type.Shape {
-			if size, seen := sizes[d]; seen && size != inputs[i].Shape[axis] {
-				return true
-			}
-			sizes[d] = inputs[i].Shape[axis]
-		}
-	}
-	return false
+	return new(specialise.Needs).Pick(context.Background(), in, source.Graph)
 }

@@ -38,8 +38,8 @@ type compiled struct {
 	graph *graph.Graph
 }
 
-func (c compiled) Graph(specialise.Spec) (*graph.Graph, error) { return c.graph, nil }
-func (c compiled) Close() error                                { return nil }
+func (c compiled) Graph(context.Context, specialise.Spec) (*graph.Graph, error) { return c.graph, nil }
+func (c compiled) Close() error                                                 { return nil }
 
 // identity is what a step of p shares with its twin, since the runtime lowers the graph anew. Steps
 // that agree even in this are told apart by their order.
