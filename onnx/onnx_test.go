@@ -71,6 +71,38 @@ func TestExternalData(t *testing.T) {
 	}
 }
 
+func TestExternalDataInASharedBlobStore(t *testing.T) {
+	model, weights := external("w.bin")
+	link := func(to string) *fstest.MapFile { return &fstest.MapFile{Data: []byte(to), Mode: fs.ModeSymlink} }
+	const outside = "outside the model's folder"
+	for name, c := range map[string]struct{ model, data, want string }{
+		"both shared":           {"../../blobs/shared-model", "../../blobs/shared-data", "<nil>"},
+		"only the data shared":  {"../../blobs/own-model", "../../blobs/shared-data", "<nil>"},
+		"only the model shared": {"../../blobs/shared-model", "../../blobs/own-data", "<nil>"},
+		"past the repository":   {"../../blobs/shared-model", "../../../blobs/aa/data", outside},
+		"both past it":          {"../../../blobs/aa/model", "../../../blobs/aa/data", outside},
+		"another repository's":  {"../../blobs/shared-model", "../../../models--b/blobs/data", outside},
+		"an unmarked store":     {"../../blobs/own-model", "../../blobs/unmarked", outside},
+		"another cache's store": {"../../blobs/own-model", "../../blobs/foreign", outside},
+	} {
+		root := t.TempDir()
+		if err := os.CopyFS(root, fstest.MapFS{
+			"hub/blobs/.huggingface-shared-blobs": {}, "hub/blobs/aa/model": {Data: model}, "hub/blobs/aa/data": {Data: weights},
+			"far/blobs/.huggingface-shared-blobs": {}, "far/blobs/aa/data": {Data: weights}, "hub/other/aa/data": {Data: weights},
+			"hub/models--a/blobs/own-model": {Data: model}, "hub/models--a/blobs/own-data": {Data: weights},
+			"hub/models--a/blobs/shared-model": link("../../blobs/aa/model"), "hub/models--a/blobs/shared-data": link("../../blobs/aa/data"),
+			"hub/models--a/blobs/unmarked": link("../../other/aa/data"), "hub/models--a/blobs/foreign": link("../../../far/blobs/aa/data"),
+			"hub/models--b/blobs/data":             link("../../blobs/aa/data"),
+			"hub/models--a/snapshots/1/model.onnx": link(c.model), "hub/models--a/snapshots/1/w.bin": link(c.data),
+		}); err != nil {
+			t.Skip(err) // Windows may forbid links
+		}
+		if err := addsWeight(onnx.Open(filepath.Join(root, "hub/models--a/snapshots/1/model.onnx"))); !strings.Contains(fmt.Sprint(err), c.want) {
+			t.Errorf("%s: got %v, want %s", name, err, c.want)
+		}
+	}
+}
+
 func TestBytesStandAlone(t *testing.T) {
 	model, weights := external("data/w.bin")
 	if err := addsWeight(onnx.Parse(model)); err == nil {
