@@ -49,7 +49,7 @@ func (f *inputFlags) read(cmd *cobra.Command, ports []specialise.Port) (feed.Val
 	values := feed.Values{}
 	f.values = values
 	for _, argument := range f.given {
-		if err := values.Add(argument, ports); err != nil {
+		if err := values.Add(argument, ports, func(note string) { fmt.Fprintln(cmd.ErrOrStderr(), "compile:", note) }); err != nil {
 			return nil, err
 		}
 	}

@@ -49,9 +49,9 @@ func (values Values) AddFolder(folder string, ports []specialise.Port) (err erro
 }
 
 // Add reads NAME=FILE, NAME=JSON, or a FILE whose values have names or need none. A later value of
-// an input replaces an earlier one.
-func (values Values) Add(argument string, ports []specialise.Port) error {
-	read, err := read(argument, ports)
+// an input replaces an earlier one. note is as for tensorfile.Read.
+func (values Values) Add(argument string, ports []specialise.Port, note func(string)) error {
+	read, err := read(argument, ports, note)
 	for _, v := range read {
 		values[v.Name] = v.Value
 	}
@@ -60,7 +60,7 @@ func (values Values) Add(argument string, ports []specialise.Port) error {
 
 var literal = regexp.MustCompile(`^([\[{"]|(-?[\d.]+([eE][-+]?\d+)?|true|false|null)$)`)
 
-func read(argument string, ports []specialise.Port) ([]tensorfile.Named, error) {
+func read(argument string, ports []specialise.Port, note func(string)) ([]tensorfile.Named, error) {
 	var names []string
 	for _, port := range ports { // a name may have = in it, and so may a path
 		text, ok := strings.CutPrefix(argument, port.Name+"=")
@@ -68,7 +68,7 @@ func read(argument string, ports []specialise.Port) ([]tensorfile.Named, error) 
 		case ok && literal.MatchString(text) && !tensorfile.Known(text):
 			return tensorfile.Literal(text, port)
 		case ok:
-			return tensorfile.Read(text, []specialise.Port{port})
+			return tensorfile.Read(text, []specialise.Port{port}, note)
 		}
 		names = append(names, port.Name)
 	}
@@ -77,5 +77,5 @@ func read(argument string, ports []specialise.Port) ([]tensorfile.Named, error) 
 			return nil, fmt.Errorf("the model has no input %q; %s", name, suggest.Hint(name, names))
 		}
 	}
-	return tensorfile.Read(argument, ports)
+	return tensorfile.Read(argument, ports, note)
 }

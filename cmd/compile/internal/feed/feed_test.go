@@ -24,7 +24,7 @@ func madeUp(t *testing.T, inputs string, asked map[string]int, given ...string) 
 	}
 	values := Values{}
 	for _, argument := range given {
-		if err := values.Add(argument, ports); err != nil {
+		if err := values.Add(argument, ports, nil); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -1,15 +1,12 @@
 package tensorfile
 
 import (
-	"bytes"
-	"encoding/csv"
 	"errors"
 	"fmt"
-	"io"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
@@ -18,78 +15,50 @@ import (
 	"github.com/smelt/smelt/internal/support/value"
 )
 
-type row struct {
-	line  int
-	cells []string // up to the last that is not empty
+// A table is the rows of a file, from some row on.
+type table struct {
+	rows []row
+	marks
+	note notes
 }
 
 // readCSV gives each input the column that is headed by its name. If none is, the table is one value.
-func readCSV(data []byte, ports []specialise.Port) (contents, error) {
+func readCSV(data []byte, ports []specialise.Port, note notes) (contents, error) {
 	data, err := text(data)
 	if err != nil {
 		return nil, err
 	}
-	if !bytes.Contains(data, []byte("\n")) { // Excel on a Mac
-		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
-	}
-	data, separators := excelHint.ReplaceAll(data, nil), "\t;,|"
-	if !slices.ContainsFunc(ports, func(p specialise.Port) bool { return p.Type.Elem == dtype.String }) {
-		data, separators = comment.ReplaceAll(data, nil), separators+" "
-	}
-	between := separator(data, separators)
-	rows, err := split(data, between)
+	rows, separator, err := readRows(data, ports)
 	if err != nil {
 		return nil, err
 	} else if len(rows) == 0 {
 		return nil, errors.New("it is empty")
 	}
-	m := marksOf(rows, between)
+	var once sync.Once // and not for each column
+	all := table{rows, marksOf(rows, separator), func(text string) { once.Do(func() { note(text) }) }}
+	widest := 0 // of the rows above
 	for i, header := range rows[:min(len(rows), headings(rows)+1)] {
-		if c := columns(header, rows[i+1:], m, ports); len(c) > 0 {
-			return c, nil
+		if names := headerNames(header, widest, ports); names != nil {
+			return all.from(i+1).columns(names, header.line), nil
 		}
+		widest = max(widest, len(header.cells))
 	}
-	return contents{"": func(t graph.Type) (*value.Value, error) { return wholeTable(rows, m, t) }}, nil
+	if i := slices.IndexFunc(rows, func(r row) bool { return len(r.cells) == 1 && namesStrings(ports, r.cells[0]) }); i > 0 {
+		note(fmt.Sprintf("line %d has the input's name, and is read as data; if it is a header, delete the lines above it", rows[i].line))
+	}
+	return contents{"": all.whole}, nil
 }
 
-// separator picks the first of the choices that splits most of the first rows.
-func separator(data []byte, choices string) (best rune) {
-	best, most := ',', 0
-	for _, choice := range choices {
-		rows, _ := split(data[:min(len(data), 1<<16)], choice)
-		if n := len(slices.DeleteFunc(rows, func(r row) bool { return len(r.cells) < 2 })); n > most {
-			best, most = choice, n
-		}
-	}
-	return best
+// namesStrings reports whether an input of strings has that name, in any case.
+func namesStrings(ports []specialise.Port, name string) bool {
+	return slices.ContainsFunc(ports, func(p specialise.Port) bool { return takesStrings(p) && strings.EqualFold(p.Name, name) })
 }
 
-var (
-	excelHint = regexp.MustCompile(`^sep=.`)
-	comment   = regexp.MustCompile(`(?m)^# .*`) // the space tells it from a spreadsheet's #N/A
-)
+func takesStrings(p specialise.Port) bool { return p.Type.Elem == dtype.String }
 
-// split returns the rows that hold anything, as far as the first error.
-func split(data []byte, separator rune) (rows []row, err error) {
-	r := csv.NewReader(bytes.NewReader(data))
-	r.Comma, r.FieldsPerRecord, r.TrimLeadingSpace = separator, -1, separator != '\t'
-	for {
-		cells, err := r.Read()
-		if err == io.EOF {
-			return rows, nil
-		} else if err != nil {
-			return rows, err
-		}
-		for i, cell := range cells {
-			cells[i] = strings.TrimSpace(cell)
-		}
-		for len(cells) > 0 && cells[len(cells)-1] == "" {
-			cells = cells[:len(cells)-1]
-		}
-		if line, _ := r.FieldPos(0); len(cells) > 0 {
-			rows = append(rows, row{line, cells})
-		}
-	}
+func (t table) from(first int) table {
+	t.rows = t.rows[first:]
+	return t
 }
 
 // headings counts the titles and headers above the first row with a number in it.
@@ -100,35 +69,47 @@ func headings(rows []row) int {
 	return len(rows)
 }
 
-// columns has an entry for each cell of a header, if one names an input that takes one value a row.
-func columns(header row, rows []row, m marks, ports []specialise.Port) contents {
-	names := slices.Clone(header.cells)
+// headerNames returns the cells of r if it is a header: one names an input that takes one value a row.
+// A lone string that equals its input's name is data, unless the rows above are narrower, as titles are.
+func headerNames(r row, widestAbove int, ports []specialise.Port) []string {
+	names := make([]string, len(r.cells))
+	for k, cell := range r.cells {
+		names[k] = strings.TrimSpace(cell)
+	}
+	var named []specialise.Port
 	for _, p := range ports {
 		if k := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, p.Name) }); k >= 0 && !slices.Contains(names, p.Name) {
 			names[k] = p.Name
 		}
+		if slices.Contains(names, p.Name) && (len(p.Type.Shape) < 2 || dim.Product(p.Type.Shape[1:]...) == dim.One) {
+			named = append(named, p)
+		}
 	}
-	if !slices.ContainsFunc(ports, func(p specialise.Port) bool {
-		return slices.Contains(names, p.Name) && (len(p.Type.Shape) < 2 || dim.Product(p.Type.Shape[1:]...) == dim.One)
-	}) {
+	if len(named) == 0 || len(named) == 1 && takesStrings(named[0]) && widestAbove >= len(names) {
 		return nil
 	}
+	return names
+}
+
+// columns has an entry for each name of the header on a line.
+func (t table) columns(names []string, line int) contents {
 	c := contents{}
 	for k, name := range names {
-		c[name] = func(t graph.Type) (*value.Value, error) {
+		c[name] = func(want graph.Type) (*value.Value, error) {
 			if slices.Index(names, name) != k {
-				return nil, fmt.Errorf("line %d has two columns of that name", header.line)
+				return nil, fmt.Errorf("line %d has two columns of that name", line)
 			}
-			return tensorFromRows(rows, k, k+1, len(names), m, t)
+			return t.tensor(k, k+1, len(names), want)
 		}
 	}
 	delete(c, "")
 	return c
 }
 
-func wholeTable(rows []row, m marks, t graph.Type) (*value.Value, error) {
+// whole reads all the columns as one value.
+func (t table) whole(want graph.Type) (*value.Value, error) {
 	first := 0 // the first column of data
-	if t.Elem != dtype.String {
+	if rows := t.rows; want.Elem != dtype.String {
 		start := headings(rows)
 		if start < len(rows)-1 && countsColumns(rows[start], rows[start+1]) {
 			if rows[start].cells[0] != "" {
@@ -139,18 +120,22 @@ func wholeTable(rows []row, m marks, t graph.Type) (*value.Value, error) {
 		if 0 < start && start < len(rows) && rows[start-1].cells[0] == "" && len(rows[start-1].cells) == len(rows[start].cells) { // pandas and R leave the index unnamed
 			first = 1
 		}
-		rows = rows[start:]
+		t = t.from(start)
 	}
-	if len(rows) == 0 {
+	if len(t.rows) == 0 {
 		return nil, errors.New("it has no rows of data")
 	}
-	width := len(rows[0].cells)
-	for _, r := range rows {
-		if len(r.cells) != width {
-			return nil, fmt.Errorf("line %d has %d values, but line %d has %d", r.line, len(r.cells), rows[0].line, width)
+	model := t.rows[0]
+	if want.Elem == dtype.String { // any row may end in empty ones
+		model = slices.MaxFunc(t.rows, func(a, b row) int { return len(a.cells) - len(b.cells) })
+	}
+	width := len(model.cells)
+	for _, r := range t.rows {
+		if len(r.cells) != width && (want.Elem != dtype.String || r.fields < width) {
+			return nil, fmt.Errorf("line %d has %d values, but line %d has %d", r.line, len(r.cells), model.line, width)
 		}
 	}
-	return tensorFromRows(rows, first, width, width, m, t)
+	return t.tensor(first, width, width, want)
 }
 
 // countsColumns reports whether r looks like the header 0,1,2 that pandas gives columns with no names.
@@ -167,14 +152,14 @@ func countsColumns(r, next row) bool {
 	return len(r.cells) > 2 || r.cells[0] == "" || strings.Contains(next.cells[0], ".")
 }
 
-// tensorFromRows reads the columns from first up to end, of rows that are at most width long.
-func tensorFromRows(rows []row, first, end, width int, m marks, t graph.Type) (*value.Value, error) {
-	shape, err := fit(len(rows), end-first, t)
+// tensor reads the columns from first up to end, of rows that are at most width long.
+func (t table) tensor(first, end, width int, want graph.Type) (*value.Value, error) {
+	shape, err := fit(len(t.rows), end-first, want)
 	if err != nil {
 		return nil, err
 	}
-	v, i := value.New(t.Elem, shape...), 0
-	for _, r := range rows {
+	v, i := value.New(want.Elem, shape...), 0
+	for _, r := range t.rows {
 		if len(r.cells) > width {
 			return nil, fmt.Errorf("line %d has %d values, but the header has %d", r.line, len(r.cells), width)
 		}
@@ -183,10 +168,13 @@ func tensorFromRows(rows []row, first, end, width int, m marks, t graph.Type) (*
 			if k < len(r.cells) {
 				cell = r.cells[k]
 			}
-			if err := m.parse(v, i, cell); err != nil {
+			if err := t.parse(v, i, cell); err != nil {
 				return nil, fmt.Errorf("line %d, column %d: %w", r.line, k+1, err)
 			}
 		}
+	}
+	if text := gaps(t.rows); text != "" {
+		t.note(text)
 	}
 	return v, nil
 }

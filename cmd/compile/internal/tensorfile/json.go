@@ -21,7 +21,7 @@ import (
 
 // Literal reads a value that is given as JSON text, not as a file.
 func Literal(text string, port specialise.Port) ([]Named, error) {
-	c, err := readJSON([]byte(text), []specialise.Port{port})
+	c, err := readJSON([]byte(text), []specialise.Port{port}, nil)
 	if err != nil {
 		return nil, fmt.Errorf("input %q: %w", port.Name, err)
 	}
@@ -31,7 +31,7 @@ func Literal(text string, port specialise.Port) ([]Named, error) {
 // notFinite finds the words that Python writes though JSON lacks them, and the strings that may hide them.
 var notFinite = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|NaN|-?Infinity`)
 
-func readJSON(data []byte, ports []specialise.Port) (contents, error) {
+func readJSON(data []byte, ports []specialise.Port, _ notes) (contents, error) {
 	data, err := text(data)
 	if err != nil {
 		return nil, err

@@ -1,11 +1,11 @@
 package tensorfile
 
 import (
+	"errors"
+	"fmt"
 	"regexp"
 	"strings"
 
-	"errors"
-	"fmt"
 	"github.com/smelt/smelt/internal/support/dtype"
 	"github.com/smelt/smelt/internal/support/value"
 )
@@ -39,8 +39,10 @@ func marksOf(rows []row, separator rune) marks {
 
 // parse sets element i of v from a cell, unless that could be read in two ways.
 func (m marks) parse(v *value.Value, i int, cell string) error {
-	switch {
-	case v.Elem == dtype.String:
+	if v.Elem == dtype.String {
+		return parse(v, i, cell)
+	}
+	switch cell = strings.TrimSpace(cell); {
 	case cell == "":
 		return errors.New("the cell is empty; write nan for a float that is missing")
 	case m.commas && !m.points && !strings.Contains(cell, "."):

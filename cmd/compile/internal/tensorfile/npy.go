@@ -42,7 +42,21 @@ type npyHeader struct {
 	shape              []int
 }
 
-func readNPYHeader(r io.Reader) (*npyHeader, error) {
+// unnamed returns the type of elements that package ml_dtypes saved, as JAX and ONNX do. NumPy has
+// no code for them. Only one takes two bytes, but many take one, which the input must tell apart.
+func unnamed(code string, wanted dtype.Type) dtype.Type {
+	switch {
+	case code == "V2":
+		return dtype.BFloat16
+	case code == "f1":
+		return dtype.Float8E5M2
+	case code == "V1" && wanted.Size() == 1 && npyCodes[wanted] == "" && wanted != dtype.Float8E5M2:
+		return wanted
+	}
+	return dtype.Invalid
+}
+
+func readNPYHeader(r io.Reader, wanted dtype.Type) (*npyHeader, error) {
 	var start [12]byte
 	if _, err := io.ReadFull(r, start[:10]); err != nil || string(start[:6]) != npyMagic {
 		return nil, errors.New("it is not a .npy file")
@@ -63,7 +77,7 @@ func readNPYHeader(r io.Reader) (*npyHeader, error) {
 	h := &npyHeader{bigEndian: string(descr[1]) == ">", fortran: string(fortran[1]) == "True"}
 	kind := string(descr[2])
 	h.size, _ = strconv.Atoi(string(descr[3]))
-	h.word = h.size
+	h.word, h.elem = h.size, unnamed(kind+string(descr[3]), wanted)
 	for t, code := range npyCodes {
 		if code == kind+string(descr[3]) {
 			h.elem = t
@@ -89,7 +103,7 @@ func readNPYHeader(r io.Reader) (*npyHeader, error) {
 	return h, nil
 }
 
-func readNPY(data []byte, _ []specialise.Port) (contents, error) {
+func readNPY(data []byte, _ []specialise.Port, _ notes) (contents, error) {
 	return contents{"": func(t graph.Type) (*value.Value, error) { return decodeNPY(bytes.NewReader(data), t) }}, nil
 }
 
@@ -97,7 +111,7 @@ func readNPY(data []byte, _ []specialise.Port) (contents, error) {
 const largestArray = 8 << 30
 
 func decodeNPY(r io.Reader, t graph.Type) (*value.Value, error) {
-	h, err := readNPYHeader(r)
+	h, err := readNPYHeader(r, t.Elem)
 	if err != nil {
 		return nil, err
 	}
@@ -120,12 +134,18 @@ func decodeNPY(r io.Reader, t graph.Type) (*value.Value, error) {
 		data = rowMajor(data, h.shape, h.size)
 	}
 	v := &value.Value{Elem: h.elem, Shape: h.shape, Data: data}
-	switch h.elem {
-	case dtype.Bool:
+	switch {
+	case h.elem == dtype.Bool:
 		for i, b := range data {
 			data[i] = min(b, 1)
 		}
-	case dtype.String:
+	case h.elem.IsNumber() && h.elem.Bits() < 8: // ml_dtypes does not extend the sign
+		for i, b := range data {
+			if data[i] = b & (1<<h.elem.Bits() - 1); h.elem.IsSigned() {
+				data[i] = byte(h.elem.Int(uint64(b)))
+			}
+		}
+	case h.elem == dtype.String:
 		for elem := range slices.Chunk(data, h.size) {
 			s := string(elem)
 			if h.word == 4 {
@@ -190,7 +210,7 @@ func writeNPY(w io.Writer, named Named) error {
 	return err
 }
 
-func readNPZ(data []byte, _ []specialise.Port) (contents, error) {
+func readNPZ(data []byte, _ []specialise.Port, _ notes) (contents, error) {
 	archive, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
 	if err != nil {
 		return nil, errors.New("it is not a .npz file, or is cut short")

@@ -37,8 +37,11 @@ type entry func(graph.Type) (*value.Value, error)
 // contents are a file's entries by name. A file that is just one value has it under "".
 type contents map[string]entry
 
+// notes takes what a user should know of a file that could be read.
+type notes = func(string)
+
 type format struct {
-	read  func(data []byte, ports []specialise.Port) (contents, error)
+	read  func(data []byte, ports []specialise.Port, note notes) (contents, error)
 	write func(io.Writer, []Named) error
 }
 
@@ -56,8 +59,9 @@ func formatOf(path string) format { return formats[strings.ToLower(filepath.Ext(
 // Known reports whether path has the extension of a format.
 func Known(path string) bool { return formatOf(path).read != nil }
 
-// Read returns the values that a file holds for any of the ports, which is one at least.
-func Read(path string, ports []specialise.Port) ([]Named, error) {
+// Read returns the values that a file holds for any of the ports, which is one at least. note hears
+// of what was passed over, if that may be a surprise.
+func Read(path string, ports []specialise.Port, note func(string)) ([]Named, error) {
 	if !Known(path) {
 		return nil, fmt.Errorf("%s: the name must end in one of %s", path, strings.Join(slices.Sorted(maps.Keys(formats)), " "))
 	}
@@ -66,7 +70,7 @@ func Read(path string, ports []specialise.Port) ([]Named, error) {
 		return nil, err
 	}
 	var values []Named
-	c, err := formatOf(path).read(data, ports)
+	c, err := formatOf(path).read(data, ports, func(text string) { note(path + ": " + text) })
 	if err == nil {
 		values, err = c.decode(ports)
 	}
@@ -143,7 +147,7 @@ func single(write func(io.Writer, Named) error) func(io.Writer, []Named) error {
 	}
 }
 
-func readPB(data []byte, _ []specialise.Port) (contents, error) {
+func readPB(data []byte, _ []specialise.Port, _ notes) (contents, error) {
 	return contents{"": func(t graph.Type) (*value.Value, error) {
 		v, err := onnxpb.ParseValue(data, t.Kind)
 		if err != nil {

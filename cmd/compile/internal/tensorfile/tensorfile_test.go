@@ -37,7 +37,7 @@ func checkReadings(t *testing.T, extension string, readings []reading) {
 		if err := os.WriteFile(path, []byte(r.file), 0o666); err != nil {
 			t.Fatal(err)
 		}
-		got, err := Read(path, portsOf(t, r.inputs))
+		got, err := Read(path, portsOf(t, r.inputs), func(string) {})
 		if cause, refused := strings.CutPrefix(r.want, "!"); refused {
 			if err == nil || !strings.Contains(err.Error(), cause) || strings.Count(err.Error(), path) != 1 {
 				t.Errorf("%q for %s: the error is %v, and should name the file once and say %q", r.file, r.inputs, err, cause)
@@ -107,6 +107,41 @@ func TestCSV(t *testing.T) {
 	})
 }
 
+func TestCSVStrings(t *testing.T) {
+	checkReadings(t, ".csv", []reading{
+		{"string[N] text", "a\nb\nText\nc\n", `string[4] {"a", "b", "Text", "c"}`},
+		{"string[N] text", "text\na\ntext\nb\n", `string[3] {"a", "text", "b"}`},
+		{"string[N] text", "text\r\none, two\r\na;b\r\n", `string[2] {"one, two", "a;b"}`},
+		{"string[N] text", "Export\n\nlabel,text\nno,a\n", `string[1] {"a"}`},
+		{"string[N] a, string[N] b", "Export, final\na,b\nx,y\n", `string[1] {"x"}, string[1] {"y"}`},
+		{"string[N] x", "\"\"\r\n\" a \"\r\n b \r\n\"\"\r\n", `string[4] {"", " a ", "b", ""}`},
+		{"string[N] x", "\"two\nlines \"\n  \" é\"", `string[2] {"two\nlines ", " é"}`},
+		{"string[N,2] x", "a,\n\"\",\"\"\n,b\n", `string[3,2] {"a", "", "", "", "", "b"}`},
+		{"string[N] s, float[N] v", "\" s\",v\n\" \",\" 1.5\"\n", `string[1] {" "}, float[1] {1.5}`},
+		{"float[N,2] x", "\"1\",\"2\"\n\"\",\"\"\n", "float[1,2] {1, 2}"},
+
+		{"string[N,2] x", "a,b\nc\n", "!line 2 has 1 values, but line 1 has 2"},
+	})
+}
+
+func TestSurprisesAreNoted(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "f.csv")
+	for _, r := range []reading{
+		{"float[N] x", "Title\n\nx\n\n1\n# comment\n2\n\n\n", ""},
+		{"string[N] x", "\"a\n\nb\"\nc\n", ""},
+		{"string[N] x", "\"a\nb\"\r\n\r\nc\r\n", "line 3 is empty"},
+		{"string[N] x", "a\nx\nb", "line 2 has the input's name"},
+		{"float[N] a, float[N] b", "a,b\n1,2\n,\n3,4\n\n5,6", "line 3 and 1 more are empty"},
+	} {
+		os.WriteFile(path, []byte(r.file), 0o666)
+		var notes []string
+		_, err := Read(path, portsOf(t, r.inputs), func(note string) { notes = append(notes, note) })
+		if err != nil || len(notes) != min(len(r.want), 1) || !strings.Contains(strings.Join(notes, ""), r.want) {
+			t.Errorf("%q gives the notes %q and %v, want %q", r.file, notes, err, r.want)
+		}
+	}
+}
+
 func TestJSON(t *testing.T) {
 	checkReadings(t, ".json", []reading{
 		{"float[N,2] x", "\ufeff[[1, 0.1], [\"3\", -Infinity]]", "float[2,2] {1, 0.1, 3, -inf}"},
@@ -142,6 +177,11 @@ func TestNPY(t *testing.T) {
 		{"string[N] x", npy("'>U2'", "False", "(1,)", "\x00\x00\x00\xe9\x00\x00\x00\x00"), `string[1] {"é"}`},
 		{"bool[N] x", npy("'|b1'", "False", "(2,)", "\x00\xff"), "bool[2] {0, 1}"},
 		{"int64[N] x", version3 + "\x07", "int64[1] {7}"},
+		{"bfloat16[N] x", npy("'<V2'", "False", "(2,)", "\x80\x3f\x00\xc0"), "bfloat16[2] {1, -2}"},
+		{"float[N] x", npy("'|V2'", "False", "(1,)", "\x80\x3f"), "float[1] {1}"},
+		{"int4[N] x", npy("'<V1'", "False", "(2,)", "\x01\x0e"), "int4[2] {1, -2}"},
+		{"float[N] x", npy("'<f1'", "False", "(1,)", "\x3c"), "float[1] {1}"},
+		{"float[N] x", npy("'<V1'", "False", "(1,)", "\x38"), "!NumPy's V1"},
 
 		{"float[N] x", npy("'<f4'", "False", "(2,)", "1234"), "!not the 8 bytes"},
 		{"float[N] x", npy("'<f4'", "False", "(99999999999999999999, 9)", ""), "!takes over 8 GiB"},
@@ -192,14 +232,14 @@ func TestWrittenFilesAreReadBack(t *testing.T) {
 			if err := Write(path, []Named{{"x", want}}); err != nil {
 				t.Fatal(err)
 			}
-			if got, err := Read(path, ports); err != nil || !value.Same(got[0].Value, want) {
+			if got, err := Read(path, ports, nil); err != nil || !value.Same(got[0].Value, want) {
 				t.Errorf("%s comes back from %s as %v, %v", text, extension, got, err)
 			}
 			data, _ := os.ReadFile(path)
 			for range 200 {
 				damaged := []byte(string(data))
 				damaged[random.IntN(len(data))] = "\x00\xff09,[(' "[random.IntN(9)]
-				if c, err := formats[extension].read(damaged[:len(data)-random.IntN(2)*random.IntN(len(data))], ports); err == nil {
+				if c, err := formats[extension].read(damaged[:len(data)-random.IntN(2)*random.IntN(len(data))], ports, nil); err == nil {
 					c.decode(ports)
 				}
 			}
