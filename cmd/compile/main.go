@@ -5,8 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
-	"os/signal"
 	"runtime"
 	"runtime/debug"
 
@@ -19,6 +19,8 @@ func main() { os.Exit(execute(os.Args[1:])) }
 // A failure is an error in a model or its inputs. Any other error is in the command line.
 type failure struct{ error }
 
+func (f failure) Unwrap() error { return f.error }
+
 // A misuse is an error in the command line that only the verb can see.
 type misuse struct{ error }
 
@@ -29,9 +31,10 @@ func verb(body func(cmd *cobra.Command, model string) error) func(*cobra.Command
 			ctx, line := progress.Start(cmd.Context(), os.Stderr, "compiling")
 			defer line.Stop()
 			cmd.SetContext(ctx)
-			cmd.SetOut(line.Results(os.Stdout))
+			cmd.SetOut(line.Results(cmd.OutOrStdout()))
 			cmd.SetErr(line.Notes(os.Stderr))
 		}
+		defer exitIfStuck(cmd)()
 		err := body(cmd, args[0])
 		if _, misused := errors.AsType[misuse](err); err == nil || misused {
 			return err
@@ -43,9 +46,8 @@ func verb(body func(cmd *cobra.Command, model string) error) func(*cobra.Command
 }
 
 func execute(args []string) (status int) {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	ctx, stop := untilSignal()
 	defer stop()
-	context.AfterFunc(ctx, stop) // a second interrupt ends the process, wherever it is
 	cobra.EnableCommandSorting = false
 	root := buildCommand()
 	root.Version = version()
@@ -53,7 +55,12 @@ func execute(args []string) (status int) {
 	root.AddCommand(runCommand(), benchCommand(), inspectCommand(), verifyCommand(), serveCommand())
 	guide(root)
 	root.SetArgs(args)
+	var stdout checkedStdout
+	root.SetOut(&stdout)
 	cmd, err := root.ExecuteContextC(ctx)
+	if stdout.err != nil && (err == nil || errors.Is(err, stdout.err)) {
+		err = failure{fmt.Errorf("cannot write to standard output: %w", stdout.err)}
+	}
 	if err == nil {
 		return 0
 	}
@@ -63,6 +70,17 @@ func execute(args []string) (status int) {
 	}
 	fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
 	return 2
+}
+
+// checkedStdout remembers why a write failed, so that no verb has to check each line that it prints.
+type checkedStdout struct{ err error }
+
+func (w *checkedStdout) Write(p []byte) (int, error) {
+	n, err := os.Stdout.Write(p)
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		w.err = failed.Err
+	}
+	return n, err
 }
 
 // version is the module's, which Go takes from the commit when it builds in a clone.

@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/smelt/smelt/internal/atomicfile"
 )
 
 // Write makes dir hold files in place of those that were emitted there before, and leaves all
@@ -29,18 +31,15 @@ func Write(dir string, files []File) error {
 			stale = append(stale, path)
 		}
 	}
-	staging, err := os.MkdirTemp(dir, ".smelt") // The go command ignores a folder with such a name.
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(staging)
-	for _, f := range files {
-		if err := f.write(filepath.Join(staging, f.Name)); err != nil {
+	staged := make([]*atomicfile.Staged, len(files))
+	for i, f := range files {
+		if staged[i], err = atomicfile.Stage(filepath.Join(dir, f.Name), f.write); err != nil {
 			return err
 		}
+		defer staged[i].Discard()
 	}
-	for _, f := range files {
-		err = errors.Join(err, os.Rename(filepath.Join(staging, f.Name), filepath.Join(dir, f.Name)))
+	if err := atomicfile.Commit(staged...); err != nil {
+		return err
 	}
 	for _, path := range stale {
 		err = errors.Join(err, os.Remove(path))
@@ -60,15 +59,11 @@ func hasHeader(path string) bool {
 	return err == nil && string(start) == Header[:len(start)]
 }
 
-func (f File) write(path string) error {
-	out, err := os.Create(path)
-	if err != nil {
-		return err
-	}
+func (f File) write(w io.Writer) error {
 	for _, part := range f.Parts {
-		if _, err = out.Write(part); err != nil {
-			break
+		if _, err := w.Write(part); err != nil {
+			return err
 		}
 	}
-	return errors.Join(err, out.Close())
+	return nil
 }

@@ -3,10 +3,12 @@ package tensorfile
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 
+	"github.com/smelt/smelt/internal/atomicfile"
 	"github.com/smelt/smelt/internal/model/onnxpb"
 	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/support/value"
@@ -28,15 +30,19 @@ func ReadNumbered(folder string, k int, port specialise.Port) (*value.Value, err
 	return v.Clone(), nil // off its odd address within the file
 }
 
-// WriteNumbered writes output_K.pb for the Kth value.
+// WriteNumbered writes output_K.pb for the Kth value. It replaces none until all are written.
 func WriteNumbered(folder string, values []Named) error {
 	if err := os.MkdirAll(folder, 0o777); err != nil {
 		return err
 	}
+	var files []*atomicfile.Staged
 	for k, v := range values {
-		if err := Write(filepath.Join(folder, fmt.Sprintf("output_%d.pb", k)), []Named{v}); err != nil {
+		file, err := atomicfile.Stage(filepath.Join(folder, fmt.Sprintf("output_%d.pb", k)), func(w io.Writer) error { return writePB(w, v) })
+		if err != nil {
 			return err
 		}
+		defer file.Discard()
+		files = append(files, file)
 	}
-	return nil
+	return atomicfile.Commit(files...)
 }
