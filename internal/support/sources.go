@@ -6,7 +6,7 @@ package support
 import "embed"
 
 // Sources has a folder for each of those packages. They import only the standard library and each
-// other, but for some of the library's, which import gonum.
+// other, but for some of the library's, which import gonum or x/image.
 //
 //go:embed cpu dtype fault gemm library memory pool scalar standalone value
 var Sources embed.FS

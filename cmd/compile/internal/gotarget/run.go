@@ -65,12 +65,12 @@ func Run(ctx context.Context, source specialise.Source, job standalone.Job) (*st
 	return &report, nil
 }
 
-// goMod asks for the gonum that smelt was built with. Go fetches it only if the package imports it.
+// goMod asks for the gonum and x/image that smelt was built with. Go fetches each only if the package imports it.
 func goMod() []byte {
 	text := []byte("module model\n\ngo 1.26\n")
 	if info, ok := debug.ReadBuildInfo(); ok {
 		for _, dep := range info.Deps {
-			if dep.Path == "gonum.org/v1/gonum" {
+			if dep.Path == "gonum.org/v1/gonum" || dep.Path == "golang.org/x/image" {
 				text = fmt.Appendf(text, "\nrequire %s %s\n", dep.Path, dep.Version)
 			}
 		}

@@ -5,7 +5,6 @@ import (
 	"github.com/smelt/smelt/internal/support/library"
 	"github.com/smelt/smelt/internal/support/library/numeric"
 	"github.com/smelt/smelt/internal/support/library/picture"
-	_ "golang.org/x/image/webp" // picture finds it through package image
 )
 
 // packages has the Lookup of each package of the library.

@@ -1,6 +1,6 @@
-// Package picture is the part of the library that decodes image files: PNG, JPEG, WebP, and the
-// uncompressed forms of BMP, TIFF and the portable anymaps. It stands apart so that only an emitted
-// package that decodes images links the codecs.
+// Package picture is the part of the library that decodes image files: PNG, JPEG, WebP, BMP, TIFF
+// and the portable anymaps. It stands apart so that only an emitted package that decodes images
+// links the codecs.
 package picture
 
 import (
@@ -15,8 +15,11 @@ import (
 	"strings"
 
 	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/support/fault"
 	"github.com/smelt/smelt/internal/support/library"
 	"github.com/smelt/smelt/internal/support/value"
+	"golang.org/x/image/bmp"
+	"golang.org/x/image/tiff"
 )
 
 // Lookup returns the function of this package that has the given name.
@@ -34,15 +37,15 @@ func unsupported(kind string) error {
 // formats has the bytes with which each kind of file starts.
 var formats = []struct {
 	starts []string
-	decode func(file []byte) (*value.Value, error)
+	decode func(env *library.Env, file []byte) (*value.Value, error)
 }{
 	{[]string{"\x89PNG"}, standard(png.DecodeConfig, png.Decode)},
 	{[]string{"\xff\xd8"}, standard(jpeg.DecodeConfig, jpeg.Decode)},
-	{[]string{"BM"}, decodeBMP},
-	{[]string{"II*\x00", "MM\x00*"}, decodeTIFF},
+	{[]string{"BM"}, standard(bmp.DecodeConfig, bmp.Decode)},
+	{[]string{"II*\x00", "MM\x00*"}, standard(tiff.DecodeConfig, tiff.Decode)},
 	{[]string{"P1", "P2", "P3", "P4", "P5", "P6"}, decodeAnymap},
-	{[]string{"RIFF"}, decodeWebP},
-	{[]string{"\x00\x00\x00\x0cjP", "\xff\x4f\xff\x51"}, func([]byte) (*value.Value, error) { return nil, unsupported("JPEG 2000") }},
+	{[]string{"RIFF"}, standard(measureWebP, decodeWebP)},
+	{[]string{"\x00\x00\x00\x0cjP", "\xff\x4f\xff\x51"}, func(*library.Env, []byte) (*value.Value, error) { return nil, unsupported("JPEG 2000") }},
 }
 
 // DecodeImage takes the bytes of a file, and gives its red, green and blue as uint8 [height, width, 3].
@@ -58,7 +61,7 @@ func DecodeImage(env *library.Env, args []*value.Value) ([]*value.Value, error) 
 			if !bytes.HasPrefix(file, []byte(start)) {
 				continue
 			}
-			if pixels, err := format.decode(file); err != errCorrupt {
+			if pixels, err := format.decode(env, file); err != errCorrupt {
 				return []*value.Value{pixels}, err
 			}
 		}
@@ -66,14 +69,15 @@ func DecodeImage(env *library.Env, args []*value.Value) ([]*value.Value, error) 
 	return []*value.Value{value.New(dtype.Uint8, 0, 0, 3)}, nil
 }
 
-func checkSize(width, height int64) error {
+// reserve accounts for an image of that size, as a codec holds it and as the result does.
+func reserve(env *library.Env, width, height int) error {
 	switch {
 	case width <= 0 || height <= 0:
 		return errCorrupt
 	case width > maxPixels/height:
-		return fmt.Errorf("the image is %d by %d, which is over the limit of %d pixels", width, height, maxPixels)
+		return fault.Errorf(fault.ErrLimit, "the image is %d by %d, which is over the limit of %d pixels", width, height, maxPixels)
 	}
-	return nil
+	return env.Reserve(width*height, 8+3)
 }
 
 // paint asks for the colour of each pixel, in row-major order.
@@ -86,20 +90,20 @@ func paint(width, height int, at func(x, y int) [3]uint8) *value.Value {
 	return out
 }
 
-// standard wraps a codec of the standard library. Transparency is dropped.
-func standard(measure func(io.Reader) (image.Config, error), decode func(io.Reader) (image.Image, error)) func([]byte) (*value.Value, error) {
+// standard wraps a codec for package image. Transparency is dropped.
+func standard(measure func(io.Reader) (image.Config, error), decode func(io.Reader) (image.Image, error)) func(*library.Env, []byte) (*value.Value, error) {
 	explain := func(err error) error {
 		if _, after, ok := strings.Cut(err.Error(), "unsupported "); ok {
 			return unsupported("this " + after)
 		}
 		return errCorrupt
 	}
-	return func(file []byte) (*value.Value, error) {
+	return func(env *library.Env, file []byte) (*value.Value, error) {
 		size, err := measure(bytes.NewReader(file))
 		if err != nil {
 			return nil, explain(err)
 		}
-		if err := checkSize(int64(size.Width), int64(size.Height)); err != nil {
+		if err := reserve(env, size.Width, size.Height); err != nil {
 			return nil, err
 		}
 		decoded, err := decode(bytes.NewReader(file))

@@ -22,16 +22,17 @@ func decode(file string) (*value.Value, error) {
 	return results[0], nil
 }
 
-func bmp(height, bits int32, palette, rows string) string {
+func bmpFile(height, bits int32, palette, rows string) string {
 	header, _ := binary.Append([]byte("BM"), binary.LittleEndian, [13]int32{2: int32(54 + len(palette)), 40, 1, height, bits<<16 | 1})
 	return string(header) + palette + rows
 }
 
-// tiff is big-endian, and has one grey pixel in each of two strips.
-func tiff(compression uint16) string {
-	directory, _ := binary.Append([]byte("MM\x00*\x00\x00\x00\x0a\x00\xff\x00\x06"), binary.BigEndian, [][6]uint16{
+// tiffFile is big-endian, and has one grey pixel in each of two strips.
+func tiffFile(compression uint16) string {
+	const tagWidth, tagHeight, tagBits, tagCompression, tagPhotometric, tagStripOffsets, tagStripRows, tagStripBytes = 256, 257, 258, 259, 262, 273, 278, 279
+	directory, _ := binary.Append([]byte("MM\x00*\x00\x00\x00\x0a\x00\xff\x00\x08"), binary.BigEndian, [][6]uint16{
 		{tagWidth, 3, 0, 1, 1}, {tagHeight, 3, 0, 1, 2}, {tagBits, 3, 0, 1, 8}, {tagCompression, 3, 0, 1, compression},
-		{tagStripOffsets, 3, 0, 2, 9, 8}, {tagStripBytes, 3, 0, 2, 1, 1},
+		{tagPhotometric, 3, 0, 1, 1}, {tagStripOffsets, 3, 0, 2, 9, 8}, {tagStripRows, 3, 0, 1, 1}, {tagStripBytes, 3, 0, 2, 1, 1},
 	})
 	return string(directory)
 }
@@ -42,8 +43,8 @@ func whiteOverBlack() []string {
 	clearWhite.SetNRGBA(0, 0, color.NRGBA{R: 255, G: 255, B: 255})
 	png.Encode(file, clearWhite)
 	return []string{
-		file.String(), tiff(1),
-		bmp(2, 24, "", "\x00\x00\x00.\xff\xff\xff."), bmp(-2, 1, "\x00\x00\x00.\xff\xff\xff.", "\x80...\x00..."),
+		file.String(), tiffFile(1),
+		bmpFile(2, 24, "", "\x00\x00\x00.\xff\xff\xff."), bmpFile(-2, 1, "\x00\x00\x00.\xff\xff\xff.", "\x80...\x00..."),
 		"P1 1 2 01", "P2 # a comment\n1 2 15\n15 0", "P3 1 2 9 9 9 9 0 0 0",
 		"P4 1 2\n\x00\x80", "P5 1 2 1000\n\x03\xe8\x00\x00", "P6 1 2 255\n\xff\xff\xff\x00\x00\x00",
 	}
@@ -75,10 +76,21 @@ func TestDamagedFiles(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	for file, message := range map[string]string{
-		"RIFF....WEBPVP8L": "cannot decode WebP unless", tiff(5): "uncompressed strips", "P5 99999 99999 255\n": "over the limit",
+		tiffFile(7): "compression value 7", "P5 99999 99999 255\n": "over the limit",
 	} {
 		if _, err := decode(file); err == nil || !strings.Contains(err.Error(), message) {
 			t.Errorf("%q gave the error %v, want %q", file, err, message)
 		}
+	}
+}
+
+func TestWebPIsDecodedButNotRegistered(t *testing.T) {
+	// One pixel, in the lossless form, whose five prefix codes have a single symbol each.
+	const file = "RIFF\x1a\x00\x00\x00WEBPVP8L\x0d\x00\x00\x00\x2f\x00\x00\x00\x10\x07\x10\x11\x11\x88\x88\xfe\x07\x00"
+	if got, err := decode(file); err != nil || !slices.Equal(got.Shape, []int{1, 1, 3}) {
+		t.Errorf("got %v and the error %v", got, err)
+	}
+	if _, _, err := image.Decode(strings.NewReader(file)); err != image.ErrFormat {
+		t.Errorf("package image gave the error %v", err)
 	}
 }

@@ -1,35 +1,61 @@
 package picture
 
 import (
-	"errors"
 	"image"
 	"io"
 
-	"github.com/smelt/smelt/internal/support/value"
+	"golang.org/x/image/riff"
+	"golang.org/x/image/vp8"
+	"golang.org/x/image/vp8l"
 )
 
-// decodeWebP uses whichever decoder the program has registered with package image. Importing one
-// here would give emitted packages a dependency.
-func decodeWebP(file []byte) (*value.Value, error) {
-	var missing bool
-	pixels, err := standard(func(r io.Reader) (image.Config, error) {
-		size, _, err := image.DecodeConfig(r)
-		missing = errors.Is(err, image.ErrFormat) && len(file) >= 15 && string(file[8:15]) == "WEBPVP8"
-		return size, err
-	}, func(r io.Reader) (image.Image, error) {
-		decoded, _, err := image.Decode(r)
-		switch planes := decoded.(type) {
-		case *image.YCbCr:
-			return fromVideo(planes), err
-		case *image.NYCbCrA:
-			return fromVideo(&planes.YCbCr), err
-		}
-		return decoded, err
-	})(file)
-	if missing {
-		return nil, errors.New(`it cannot decode WebP unless the program imports "golang.org/x/image/webp"`)
+// These use the two codecs that lie under x/image's package webp. To import that one would register
+// its format with package image, and so change what the rest of a user's program accepts.
+
+func measureWebP(r io.Reader) (image.Config, error) {
+	lossy, lossless, err := findFrame(r)
+	if err != nil {
+		return image.Config{}, err
+	} else if lossy == nil {
+		return vp8l.DecodeConfig(lossless)
 	}
-	return pixels, err
+	header, err := lossy.DecodeFrameHeader()
+	return image.Config{Width: header.Width, Height: header.Height}, err
+}
+
+func decodeWebP(r io.Reader) (image.Image, error) {
+	lossy, lossless, err := findFrame(r)
+	if err != nil {
+		return nil, err
+	} else if lossy == nil {
+		return vp8l.Decode(lossless)
+	} else if _, err := lossy.DecodeFrameHeader(); err != nil {
+		return nil, err
+	}
+	planes, err := lossy.DecodeFrame()
+	if err != nil {
+		return nil, err
+	}
+	return fromVideo(planes), nil
+}
+
+// findFrame skips the chunks of transparency and metadata, and returns one of the two kinds of frame.
+func findFrame(r io.Reader) (lossy *vp8.Decoder, lossless io.Reader, err error) {
+	form, chunks, err := riff.NewReader(r)
+	for err == nil && string(form[:]) == "WEBP" {
+		id, size, data, err := chunks.Next()
+		switch {
+		case err != nil || int32(size) < 0:
+			return nil, nil, errCorrupt
+		case string(id[:]) == "VP8L":
+			return nil, data, nil
+		case string(id[:]) == "VP8 ":
+			lossy = vp8.NewDecoder()
+			lossy.Init(data, int(size))
+			return lossy, nil, nil
+		}
+	}
+	return nil, nil, errCorrupt
 }
 
 // fromVideo converts a lossy WebP, whose planes have BT.601's narrow range where package image
