@@ -50,6 +50,7 @@ var callers = map[string]string{
 	"SplitStrings":       "StringSplit",
 	"SplitToSequence":    "SplitToSequence",
 	"SumForest":          "TreeEnsemble TreeEnsembleClassifier TreeEnsembleRegressor",
+	"SumPackedForest":    "TreeEnsemble TreeEnsembleClassifier TreeEnsembleRegressor",
 	"SuppressBoxes":      "NonMaxSuppression",
 	"TakeStrings":        "",
 	"TopK":               "TopK",

@@ -31,6 +31,7 @@ func forkWords[F float32 | float64]() int { return int(unsafe.Sizeof(Fork[F]{}) 
 // SumForest takes (x, forks, roots, spans, targets, weights, count), and sends each row of the
 // float matrix x down the tree at each root. The leaf that it reaches has a row in spans, which is
 // a range of votes, and vote i adds weights[i] to column targets[i] of the count in the result.
+// Votes are added in the order of the trees.
 func SumForest(env *Env, args []*value.Value) ([]*value.Value, error) {
 	return callForest(env, args, false)
 }
@@ -52,8 +53,14 @@ const (
 	// and has no branch to mispredict, so the processor overlaps those of different trees.
 	treesAbreast = 16
 	// So many rows go down the same trees while those are in the cache.
-	rowsPerVisit = 512
+	rowsPerVisit = 256
 )
+
+// rowsPerTask shares rows evenly among threads, unless that would leave too little for each.
+func rowsPerTask(env *Env, rows, trees int) int {
+	const stepsPerTree = 32 // in the units of Grain
+	return min(max(ceilDiv(rows, env.Threads()), Grain(stepsPerTree*trees)), rowsPerVisit, rows)
+}
 
 var errForest = errors.New("the forest refers to a node, feature or target that is not there")
 
@@ -72,22 +79,28 @@ func runForest[F float32 | float64](env *Env, args []*value.Value, largest bool)
 	}
 	x, scores, roots := value.Elems[F](args[0]), value.Elems[F](out), value.Elems[uint32](args[2])
 	forks := unsafe.Slice((*Fork[F])(unsafe.Pointer(unsafe.SliceData(args[1].Data))), size)
-	votes := ballots[F]{value.Elems[uint32](args[3]), value.Elems[uint32](args[4]), value.Elems[F](args[5]), largest}
+	votes := ballotsOf[F](args, largest)
 	if largest {
 		for i := range scores {
 			scores[i] = F(math.NaN())
 		}
 	}
-	var lanes [treesAbreast]uint32
-	for first := 0; first < rows; first += rowsPerVisit {
+	if err := env.Try(rows, rowsPerTask(env, rows, len(roots)), func(_, first, last int) error {
+		var lanes [treesAbreast]uint32
 		for tree := 0; tree < len(roots); tree += treesAbreast {
-			for row := first; row < min(first+rowsPerVisit, rows); row++ {
+			for row := first; row < last; row++ {
 				at := lanes[:copy(lanes[:], roots[tree:])]
 				if !descend(forks, x[row*features:][:features], at) || !votes.cast(at, scores[row*columns:][:columns]) {
-					return nil, errForest
+					return errForest
 				}
 			}
+			if err := env.Stopped(); err != nil {
+				return err
+			}
 		}
+		return nil
+	}); err != nil {
+		return nil, err
 	}
 	return []*value.Value{out}, nil
 }
@@ -130,6 +143,10 @@ type ballots[F float32 | float64] struct {
 	spans, targets []uint32
 	weights        []F
 	largest        bool
+}
+
+func ballotsOf[F float32 | float64](args []*value.Value, largest bool) ballots[F] {
+	return ballots[F]{value.Elems[uint32](args[3]), value.Elems[uint32](args[4]), value.Elems[F](args[5]), largest}
 }
 
 func (b *ballots[F]) cast(leaves []uint32, scores []F) bool {

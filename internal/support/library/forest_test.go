@@ -1,10 +1,12 @@
 package library
 
 import (
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"unsafe"
 
 	"github.com/smelt/smelt/internal/support/dtype"
 	"github.com/smelt/smelt/internal/support/value"
@@ -31,7 +33,7 @@ func completeForest(rng *rand.Rand, rows, features, trees, depth int) []*value.V
 		outside, inside := grow(depth-1), grow(depth-1)
 		next := place(outside)
 		place(inside)
-		return Fork[float32]{rng.Float32(), 1, uint32(rng.IntN(features)), next}
+		return Fork[float32]{rng.Float32(), float32(math.Inf(1)), uint32(rng.IntN(features)), next}
 	}
 	for range trees {
 		roots = append(roots, place(grow(depth)))
@@ -46,19 +48,74 @@ func completeForest(rng *rand.Rand, rows, features, trees, depth int) []*value.V
 	}
 }
 
+func forksOf(table *value.Value) []Fork[float32] {
+	return unsafe.Slice((*Fork[float32])(unsafe.Pointer(&table.Data[0])), table.Shape[0])
+}
+
+// packed turns the operands of SumForest into those of SumPackedForest.
+func packed(args []*value.Value) []*value.Value {
+	var weights []float64
+	for _, w := range value.Elems[float32](args[5]) {
+		weights = append(weights, float64(w))
+	}
+	words := func(i int) []uint32 { return value.Elems[uint32](args[i]) }
+	return slices.Concat(args[:1], PackForest(forksOf(args[1]), words(2), words(3), words(4), weights, Integer(args[6])))
+}
+
+// Every way through a forest adds the same votes in the same order.
+func TestForestsAgreeWithAWalkOfEachTree(t *testing.T) {
+	rng, inf := rand.New(rand.NewPCG(3, 3)), float32(math.Inf(1))
+	for _, c := range [][4]int{{1, 600, 2, 1}, {70, 9, 0, 1}, {300, 20, 5, 1}, {600, 3, 8, 3}, {9, 11, 4, 2}, {520, 2, 10, 300}} {
+		const features = 4
+		rows, columns := c[0], c[3]
+		args := completeForest(rng, rows, features, c[1], c[2])
+		forks := forksOf(args[1])
+		x, spans, targets := value.Elems[float32](args[0]), value.Elems[uint32](args[3]), value.Elems[uint32](args[4])
+		for i := range targets {
+			targets[i] = uint32(i >> c[2] % columns) // one for each tree
+		}
+		for i, f := range forks {
+			if f.Low == f.Low { // so that there are all kinds of test, and rows fall on their bounds
+				bounds := [][2]float32{{-inf, f.Low}, {f.Low, inf}, {-inf, inf}, {inf - inf, inf}}[rng.IntN(4)]
+				forks[i].Low, forks[i].High = bounds[0], bounds[1]
+				x[rng.IntN(rows)*features+int(f.Feature)] = []float32{f.Low, f.Low, inf, -inf, inf - inf}[rng.IntN(5)]
+			}
+		}
+		args[6] = value.Of([]int64{int64(columns)})
+		want := make([]float32, rows*columns)
+		for row := range rows {
+			for _, at := range value.Elems[uint32](args[2]) {
+				for f := forks[at]; f.Next != at; f = forks[at] {
+					if at = f.Next; f.Low <= x[row*features+int(f.Feature)] && x[row*features+int(f.Feature)] <= f.High {
+						at++
+					}
+				}
+				want[row*columns+int(targets[spans[2*at]])] += value.Elems[float32](args[5])[spans[2*at]]
+			}
+		}
+		for name, args := range map[string][]*value.Value{"SumForest": args, "SumPackedForest": packed(args)} {
+			if got := callOnAnyThreads(t, functions[name], args...); !slices.Equal(value.Elems[float32](got[0]), want) {
+				t.Errorf("%s is wrong for %v", name, c)
+			}
+		}
+	}
+}
+
 // A damaged table may give an error or any numbers, but the call must end and must not panic.
 func TestDamagedForests(t *testing.T) {
 	rng, refused := rand.New(rand.NewPCG(1, 1)), 0
-	for range 5000 {
-		args := completeForest(rng, 2, 3, 3, 2)
+	for i := range 3000 {
+		rows := 1 + i%2*9
+		args := completeForest(rng, rows, 3, 3, 2)
+		short := packed(args)
 		for range 1 + rng.IntN(4) {
-			words := value.Elems[uint32](args[1+rng.IntN(4)])
+			words := value.Elems[uint32]([]*value.Value{args[1], args[2], args[3], args[4], short[1], short[7], short[8], short[9], short[10]}[rng.IntN(9)])
 			words[rng.IntN(len(words))] = []uint32{rng.Uint32N(24), rng.Uint32(), math.MaxUint32}[rng.IntN(3)]
 		}
-		for _, f := range []Func{SumForest, MaxForest} {
-			if out, err := f(new(Env), args); err != nil {
+		for name, args := range map[string][]*value.Value{"SumForest": args, "MaxForest": args, "SumPackedForest": short} {
+			if out, err := functions[name](new(Env), args); err != nil {
 				refused++
-			} else if !slices.Equal(out[0].Shape, []int{2, 1}) {
+			} else if !slices.Equal(out[0].Shape, []int{rows, 1}) {
 				t.Fatalf("got shape %v", out[0].Shape)
 			}
 		}
@@ -76,14 +133,15 @@ func TestClassicalFunctionsTakeAnyOperands(t *testing.T) {
 		value.New(dtype.Uint32, 0, 4), value.New(dtype.Uint32, 0), &value.Value{Kind: value.Sequence}, &value.Value{Kind: value.Map},
 		&value.Value{Kind: value.Map, Items: []*value.Value{keys, words}})
 	for name, valid := range map[string][]*value.Value{
-		"SumForest":     pool[:7],
-		"MaxForest":     pool[:7],
-		"CouplePairs":   pool[:1],
-		"FindStrings":   {words, words},
-		"ZipMaps":       {value.New(dtype.Float32, 3, 2), words},
-		"SortedEntries": {{Kind: value.Map, Items: []*value.Value{value.Of([]int64{2, 1}, 2), words}}},
-		"MatchTokens":   {words, words, pool[6], pool[6], value.New(dtype.String)},
-		"SplitTokens":   {words, words, pool[6], pool[6], value.New(dtype.String)},
+		"SumForest":       pool[:7],
+		"MaxForest":       pool[:7],
+		"SumPackedForest": packed(pool[:7]),
+		"CouplePairs":     pool[:1],
+		"FindStrings":     {words, words},
+		"ZipMaps":         {value.New(dtype.Float32, 3, 2), words},
+		"SortedEntries":   {{Kind: value.Map, Items: []*value.Value{value.Of([]int64{2, 1}, 2), words}}},
+		"MatchTokens":     {words, words, pool[6], pool[6], value.New(dtype.String)},
+		"SplitTokens":     {words, words, pool[6], pool[6], value.New(dtype.String)},
 	} {
 		if _, err := functions[name](new(Env), valid); err != nil {
 			t.Errorf("%s: %v", name, err)
@@ -102,10 +160,16 @@ func TestClassicalFunctionsTakeAnyOperands(t *testing.T) {
 }
 
 func BenchmarkForest(b *testing.B) {
-	const rows, trees, depth = 1000, 100, 6
-	args := completeForest(rand.New(rand.NewPCG(1, 1)), rows, 30, trees, depth)
-	for b.Loop() {
-		SumForest(new(Env), args)
+	const trees, depth = 500, 6
+	for _, rows := range []int{1, 40, 56, 1024} {
+		args := completeForest(rand.New(rand.NewPCG(1, 1)), rows, 30, trees, depth)
+		for name, args := range map[string][]*value.Value{"SumForest": args, "SumPackedForest": packed(args)} {
+			b.Run(fmt.Sprint(name, "/", rows), func(b *testing.B) {
+				for b.Loop() {
+					functions[name](new(Env), args)
+				}
+				b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*rows*trees), "ns/tree")
+			})
+		}
 	}
-	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N)/(rows*trees*depth), "ns/fork")
 }

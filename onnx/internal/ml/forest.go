@@ -67,24 +67,38 @@ func (f *forest) predict(n *Node, aggregate string) *Value {
 	n.Require(graph.Exceeds(dim.Const(l.features), x.Shape[1]), "its trees read {} features, but its input has {}", dim.Const(l.features), x.Shape[1])
 
 	forks, weights := library.ForkTable(l.forks), n.Cast(importer.List(n, l.weights), x.Elem)
+	var narrowed []library.Fork[float32]
 	if x.Elem == dtype.Float32 {
-		forks = library.ForkTable(narrow(l.forks))
+		narrowed = narrow(l.forks)
+		forks = library.ForkTable(narrowed)
 	}
+	scores := graph.Tensor(x.Elem, x.Shape[0], dim.Const(f.targets))
 	call := func(name string, weights *Value) *Value {
 		spans := n.Reshape(importer.List(n, l.spans), dim.Consts(len(l.forks), 2)...)
-		return n.Call(name, graph.Tensor(x.Elem, x.Shape[0], dim.Const(f.targets)),
-			x, n.Const(forks), importer.List(n, roots), spans, importer.List(n, l.targets), weights, n.Of(dtype.Int64, f.targets))
+		return n.Call(name, scores, x, n.Const(forks), importer.List(n, roots), spans, importer.List(n, l.targets), weights, n.Of(dtype.Int64, f.targets))
+	}
+	sum := func() *Value {
+		args := []*Value{x}
+		if narrowed != nil {
+			for _, table := range library.PackForest(narrowed, roots, l.spans, l.targets, l.weights, f.targets) {
+				args = append(args, n.Const(table))
+			}
+		}
+		if len(args) == 1 {
+			return call("SumForest", weights)
+		}
+		return n.Call("SumPackedForest", scores, args...)
 	}
 	orZero := func(scores *Value) *Value { return n.Where(n.Apply("isnan", scores), 0, scores) }
 	switch aggregate {
 	case "AVERAGE":
-		return n.Div(call("SumForest", weights), len(roots))
+		return n.Div(sum(), len(roots))
 	case "MIN":
 		return orZero(n.Neg(call("MaxForest", n.Neg(weights))))
 	case "MAX":
 		return orZero(call("MaxForest", weights))
 	}
-	return call("SumForest", weights)
+	return sum()
 }
 
 // narrow rounds the bounds inwards, so that each test has the same result for every float32.
@@ -168,7 +182,11 @@ func (l *layout) branch(node *treeNode, yes, no fork) fork {
 		graph.Failf("a node reads feature %d", node.feature)
 	}
 	l.features = max(l.features, node.feature+1)
-	between := func(low, high float64, inside, outside fork) fork {
+	var between func(low, high float64, inside, outside fork) fork
+	between = func(low, high float64, inside, outside fork) fork {
+		if low > math.Inf(-1) && high < math.Inf(1) { // a packed fork has one bound
+			inside, high = between(math.Inf(-1), high, inside, outside), math.Inf(1)
+		}
 		next := l.place(outside)
 		l.place(inside)
 		return fork{Fork: library.Fork[float64]{Low: low, High: high, Feature: uint32(node.feature), Next: next}}
