@@ -24,25 +24,30 @@ func CouplePairs(env *Env, args []*value.Value) ([]*value.Value, error) {
 	if pairs == 0 || k*(k-1)/2 != pairs {
 		return nil, fmt.Errorf("no number of classes has %d pairs", pairs)
 	}
-	out := value.New(dtype.Float32, rows, k)
-	if rows == 0 {
-		return []*value.Value{out}, nil
+	out, err := env.Result(dtype.Float32, rows, k)
+	if err != nil || rows == 0 {
+		return []*value.Value{out}, err
 	}
-	q, qp, results := make([]float32, k*k), make([]float32, k), value.Elems[float32](out)
-	for row := range slices.Chunk(value.Elems[float32](args[0]), pairs) {
-		clear(q)
-		for i := range k {
-			for j := i + 1; j < k; j++ {
-				win, loss := row[0], 1-row[0]
-				q[i*k+i] += loss * loss
-				q[j*k+j] += win * win
-				q[i*k+j], q[j*k+i], row = -win*loss, -win*loss, row[1:]
+	scratch, err := Scratch[float32](env, env.Threads()*(k*k+k))
+	if err != nil {
+		return nil, err
+	}
+	return []*value.Value{out}, env.Parallel(rows, Grain(16*k*k), func(thread, first, last int) {
+		q, qp := scratch[thread*(k*k+k):][:k*k], scratch[thread*(k*k+k)+k*k:][:k]
+		for r := first; r < last; r++ {
+			row := value.Elems[float32](args[0])[r*pairs:]
+			clear(q)
+			for i := range k {
+				for j := i + 1; j < k; j++ {
+					win, loss := row[0], 1-row[0]
+					q[i*k+i] += loss * loss
+					q[j*k+j] += win * win
+					q[i*k+j], q[j*k+i], row = -win*loss, -win*loss, row[1:]
+				}
 			}
+			minimiseOnSimplex(q, value.Elems[float32](out)[r*k:][:k], qp)
 		}
-		minimiseOnSimplex(q, results[:k], qp)
-		results = results[k:]
-	}
-	return []*value.Value{out}, nil
+	})
 }
 
 // minimiseOnSimplex finds the p that sums to 1 and makes pᵀqp least, one coordinate at a time.

@@ -1,12 +1,13 @@
 package library
 
 import (
-	"fmt"
 	"math"
 	"slices"
+	"sync"
 	"unsafe"
 
 	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/support/fault"
 	"github.com/smelt/smelt/internal/support/memory"
 	"github.com/smelt/smelt/internal/support/pool"
 	"github.com/smelt/smelt/internal/support/value"
@@ -71,6 +72,40 @@ func (e *Env) Parallel(tasks, grain int, do func(thread, first, last int)) error
 	return nil
 }
 
+// Try is Parallel for work that can fail. Of several errors it returns that of the earliest task,
+// so the message does not depend on threads.
+func (e *Env) Try(tasks, grain int, do func(thread, first, last int) error) error {
+	var earliest struct {
+		sync.Mutex
+		task int
+		err  error
+	}
+	if err := e.Parallel(tasks, grain, func(thread, first, last int) {
+		if err := do(thread, first, last); err != nil {
+			earliest.Lock()
+			defer earliest.Unlock()
+			if earliest.err == nil || first < earliest.task {
+				earliest.task, earliest.err = first, err
+			}
+		}
+	}); err != nil {
+		return err
+	}
+	return earliest.err
+}
+
+// serial returns an Env for use within a task: it has e's cancellation, and one thread.
+func (e *Env) serial() *Env { return &Env{Stop: e.Stop} }
+
+// stride is how many elements a simple loop covers between checks for cancellation, and so in a
+// task: some tens of microseconds' worth.
+const stride = 1 << 15
+
+// Grain is how many tasks make a call of Parallel, if each takes so many simple steps.
+func Grain(steps int) int { return 1 + stride/max(steps, 1) }
+
+func ceilDiv(a, b int) int { return a/b + min(a%b, 1) }
+
 type job func(thread, first, last int)
 
 func (j job) Do(thread, first, last int) { j(thread, first, last) }
@@ -79,7 +114,7 @@ func (j job) Do(thread, first, last int) { j(thread, first, last) }
 // refuses them. Only the calling goroutine may use it.
 func (e *Env) Reserve(count, size int) error {
 	if count < 0 || int64(count) > (MaxBytes-e.reserved)/int64(max(size, 1)) {
-		return fmt.Errorf("%d items of %d bytes are too large: the limit is %d bytes", count, size, int64(MaxBytes))
+		return fault.Errorf(fault.ErrLimit, "%d items of %d bytes are too large: the limit is %d bytes", count, size, int64(MaxBytes))
 	}
 	bytes := int64(count) * int64(size)
 	if e.Afford != nil {
@@ -103,6 +138,14 @@ func (e *Env) Result(elem dtype.Type, shape ...int) (*value.Value, error) {
 	return value.New(elem, slices.Clone(shape)...), nil
 }
 
+// Clone reserves and returns a copy of a tensor. Strings share their bytes with the original.
+func (e *Env) Clone(v *value.Value) (*value.Value, error) {
+	if err := e.Reserve(v.Len(), elemBytes(v.Elem)); err != nil {
+		return nil, err
+	}
+	return v.Clone(), nil
+}
+
 // Scratch reserves and returns count zeros.
 func Scratch[T any](e *Env, count int) ([]T, error) {
 	if err := e.Reserve(count, int(unsafe.Sizeof(*new(T)))); err != nil {
@@ -111,10 +154,16 @@ func Scratch[T any](e *Env, count int) ([]T, error) {
 	return make([]T, count), nil
 }
 
-// elemBytes is the size of an element, which for a string is that of a pointer and a length.
+// Sizes in bytes, for Reserve.
+const (
+	intBytes    = int(unsafe.Sizeof(0))
+	stringBytes = int(unsafe.Sizeof("")) // a pointer and a length
+	valueBytes  = int(unsafe.Sizeof(value.Value{}))
+)
+
 func elemBytes(elem dtype.Type) int {
 	if elem == dtype.String {
-		return int(unsafe.Sizeof(""))
+		return stringBytes
 	}
 	return elem.Size()
 }

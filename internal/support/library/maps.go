@@ -19,9 +19,16 @@ func ZipMaps(env *Env, args []*value.Value) ([]*value.Value, error) {
 	if err := Expect(args, Tensor(dtype.Float32, 2), Tensor(AnyElem, 1)); err != nil {
 		return nil, err
 	}
-	rows, columns, keys := args[0].Shape[0], args[0].Shape[1], args[1].Clone()
-	if columns != keys.Len() || columns == 0 {
-		return nil, fmt.Errorf("there are %d keys for rows of %d", keys.Len(), columns)
+	rows, columns := args[0].Shape[0], args[0].Shape[1]
+	if columns != args[1].Len() || columns == 0 {
+		return nil, fmt.Errorf("there are %d keys for rows of %d", args[1].Len(), columns)
+	}
+	keys, err := env.Clone(args[1])
+	if err == nil {
+		err = env.Reserve(rows, 4*columns+2*valueBytes+4*intBytes)
+	}
+	if err != nil {
+		return nil, err
 	}
 	// A few allocations in all are several times as quick as a few for each row.
 	data, values, items := slices.Clone(args[0].Data), make([]value.Value, 2*rows), make([]*value.Value, 3*rows)
@@ -46,8 +53,11 @@ func SortedEntries(env *Env, args []*value.Value) ([]*value.Value, error) {
 	if len(entries) != 2 || entries[0].Len() != entries[1].Len() {
 		return nil, fmt.Errorf("a map must have a value for each key")
 	}
+	err := env.Reserve(entries[0].Len(), intBytes+elemBytes(entries[0].Elem)+elemBytes(entries[1].Elem))
+	if err != nil {
+		return nil, err
+	}
 	var order []int
-	var err error
 	switch keys := entries[0]; keys.Elem {
 	case dtype.String:
 		order, err = orderKeys(keys.Strings)

@@ -14,7 +14,8 @@ func Wrap(env *Env, args []*value.Value) ([]*value.Value, error) {
 	if len(args) > 1 {
 		return nil, fmt.Errorf("an optional cannot hold %d values", len(args))
 	}
-	return []*value.Value{{Kind: value.Optional, Items: detachAll(args)}}, nil
+	items, err := detachAll(env, args)
+	return []*value.Value{{Kind: value.Optional, Items: items}}, err
 }
 
 // Unwrap gives what an optional holds.
@@ -25,11 +26,11 @@ func Unwrap(env *Env, args []*value.Value) ([]*value.Value, error) {
 	if len(args[0].Items) == 0 {
 		return nil, errors.New("the optional is empty")
 	}
-	return detachAll(args[0].Items), nil
+	return detachAll(env, args[0].Items)
 }
 
 // CountItems gives the number of items in a sequence or an optional, as an int64 scalar.
-func CountItems(env *Env, args []*value.Value) ([]*value.Value, error) {
+func CountItems(_ *Env, args []*value.Value) ([]*value.Value, error) {
 	if len(args) != 1 || args[0].Kind != value.Sequence && args[0].Kind != value.Optional {
 		return nil, errors.New("it needs one sequence or optional")
 	}
@@ -38,17 +39,19 @@ func CountItems(env *Env, args []*value.Value) ([]*value.Value, error) {
 
 // detach returns v fit to go into a container or to come out of one. A tensor is copied, since its
 // memory may be reused; a container shares its items.
-func detach(v *value.Value) *value.Value {
+func detach(env *Env, v *value.Value) (*value.Value, error) {
 	if v.Kind == value.Tensor {
-		return v.Clone()
+		return env.Clone(v)
 	}
-	return &value.Value{Kind: v.Kind, Elem: v.Elem, Items: v.Items}
+	return &value.Value{Kind: v.Kind, Elem: v.Elem, Items: v.Items}, nil
 }
 
-func detachAll(values []*value.Value) []*value.Value {
-	detached := make([]*value.Value, len(values))
+func detachAll(env *Env, values []*value.Value) (detached []*value.Value, err error) {
+	detached = make([]*value.Value, len(values))
 	for i, v := range values {
-		detached[i] = detach(v)
+		if detached[i], err = detach(env, v); err != nil {
+			return nil, err
+		}
 	}
-	return detached
+	return detached, nil
 }

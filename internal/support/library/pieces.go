@@ -1,10 +1,10 @@
 package library
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
-	"unsafe"
 
 	"github.com/smelt/smelt/internal/support/dtype"
 	"github.com/smelt/smelt/internal/support/value"
@@ -35,7 +35,7 @@ func SplitToSequence(env *Env, args []*value.Value) ([]*value.Value, error) {
 	if total != int64(x.Shape[axis]) {
 		return nil, fmt.Errorf("the pieces add up to %d, but the axis has size %d", total, x.Shape[axis])
 	}
-	if err := env.Reserve(len(lengths), int(unsafe.Sizeof(*x))); err != nil {
+	if err := cmp.Or(env.Reserve(len(lengths), valueBytes), env.Reserve(x.Len(), elemBytes(x.Elem))); err != nil {
 		return nil, err
 	}
 	pieces := make([]*value.Value, len(lengths))
@@ -45,8 +45,7 @@ func SplitToSequence(env *Env, args []*value.Value) ([]*value.Value, error) {
 			pieces[i].Shape = slices.Delete(pieces[i].Shape, axis, axis+1)
 		}
 	}
-	interleave(x, pieces, axis, false)
-	return []*value.Value{{Kind: value.Sequence, Elem: x.Elem, Items: pieces}}, nil
+	return []*value.Value{{Kind: value.Sequence, Elem: x.Elem, Items: pieces}}, interleave(env, x, pieces, axis, false)
 }
 
 // ConcatFromSequence takes (sequence, axis, stack), and joins the tensors along the axis. With
@@ -78,8 +77,7 @@ func ConcatFromSequence(env *Env, args []*value.Value) ([]*value.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	interleave(out, pieces, axis, true)
-	return []*value.Value{out}, nil
+	return []*value.Value{out}, interleave(env, out, pieces, axis, true)
 }
 
 func axisOf(axis, rank int) (int, error) {
@@ -90,13 +88,17 @@ func axisOf(axis, rank int) (int, error) {
 }
 
 // interleave copies between a tensor and the pieces that make it up along axis: into it with join.
-func interleave(whole *value.Value, pieces []*value.Value, axis int, join bool) {
+func interleave(env *Env, whole *value.Value, pieces []*value.Value, axis int, join bool) error {
 	rows := (&value.Value{Shape: whole.Shape[:axis]}).Len()
 	var bytesAt, stringsAt int
 	for _, piece := range pieces {
+		if err := env.Stopped(); err != nil {
+			return err
+		}
 		bytesAt += copyColumns(whole.Data, piece.Data, rows, bytesAt, join)
 		stringsAt += copyColumns(whole.Strings, piece.Strings, rows, stringsAt, join)
 	}
+	return nil
 }
 
 // copyColumns copies between a piece and the columns of whole from start on, and returns its width.
@@ -104,9 +106,9 @@ func copyColumns[T any](whole, piece []T, rows, start int, join bool) int {
 	if len(piece) == 0 {
 		return 0
 	}
-	width, stride := len(piece)/rows, len(whole)/rows
+	width, pitch := len(piece)/rows, len(whole)/rows
 	for row := range rows {
-		to, from := piece[row*width:][:width], whole[row*stride+start:][:width]
+		to, from := piece[row*width:][:width], whole[row*pitch+start:][:width]
 		if join {
 			to, from = from, to
 		}

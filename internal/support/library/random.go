@@ -9,6 +9,6 @@ import (
 func init() { register(table{"Seed": Seed}) }
 
 // Seed gives a uint64 scalar that differs at each call. Kernels make random tensors from it.
-func Seed(env *Env, args []*value.Value) ([]*value.Value, error) {
+func Seed(_ *Env, args []*value.Value) ([]*value.Value, error) {
 	return []*value.Value{value.Of([]uint64{rand.Uint64()})}, Expect(args)
 }

@@ -18,7 +18,8 @@ func init() {
 
 // SequenceOf gives the sequence of its operands.
 func SequenceOf(env *Env, args []*value.Value) ([]*value.Value, error) {
-	return []*value.Value{{Kind: value.Sequence, Items: detachAll(args)}}, nil
+	items, err := detachAll(env, args)
+	return []*value.Value{{Kind: value.Sequence, Items: items}}, err
 }
 
 // locate checks the operands (sequence, position, more...), and returns the position counted from
@@ -43,7 +44,7 @@ func SequenceAt(env *Env, args []*value.Value) ([]*value.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	return detachAll(args[0].Items[at : at+1]), nil
+	return detachAll(env, args[0].Items[at:at+1])
 }
 
 // SequenceErase takes (sequence, position), and gives the sequence without that item.
@@ -52,13 +53,16 @@ func SequenceErase(env *Env, args []*value.Value) ([]*value.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	out := detach(args[0])
+	out := &value.Value{Kind: value.Sequence, Elem: args[0].Elem, Items: args[0].Items}
 	switch at {
 	case 0:
 		out.Items = out.Items[1:]
 	case len(out.Items) - 1:
 		out.Items = out.Items[:at]
 	default:
+		if err := env.Reserve(len(out.Items), intBytes); err != nil {
+			return nil, err
+		}
 		out.Items = slices.Concat(out.Items[:at], out.Items[at+1:])
 	}
 	return []*value.Value{out}, nil
@@ -71,12 +75,18 @@ func SequenceInsert(env *Env, args []*value.Value) ([]*value.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	items, item := args[0].Items, detach(args[2])
+	item, err := env.Clone(args[2])
+	if err != nil {
+		return nil, err
+	}
+	items := args[0].Items
 	if args[0].Elem != item.Elem && slices.ContainsFunc(items, func(v *value.Value) bool { return v.Elem != item.Elem || v.Kind != value.Tensor }) {
 		return nil, fmt.Errorf("a tensor of %v cannot join a sequence of other items", item.Elem)
 	}
 	if at == len(items) && claim(items, item) {
 		items = items[:at+1]
+	} else if err := env.Reserve(len(items), 2*intBytes); err != nil {
+		return nil, err
 	} else {
 		items = slices.Insert(slices.Clip(items), at, item)
 	}

@@ -1,7 +1,9 @@
 package library
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,20 +22,25 @@ func JoinStrings(env *Env, args []*value.Value) ([]*value.Value, error) {
 	if err := Expect(args, Tensor(dtype.String, AnyRank), Tensor(dtype.String, AnyRank)); err != nil {
 		return nil, err
 	}
-	out, tails, size := args[0].Clone(), args[1].Strings, 0
-	if !slices.Equal(out.Shape, args[1].Shape) {
-		return nil, fmt.Errorf("it cannot join strings of the shapes %v and %v", out.Shape, args[1].Shape)
+	heads, tails := args[0].Strings, args[1].Strings
+	if !slices.Equal(args[0].Shape, args[1].Shape) {
+		return nil, fmt.Errorf("it cannot join strings of the shapes %v and %v", args[0].Shape, args[1].Shape)
 	}
+	var size int64
 	for i, tail := range tails {
-		size += len(out.Strings[i]) + len(tail)
+		size = min(size+int64(len(heads[i]))+int64(len(tail)), 1<<62)
 	}
-	if uint(size) > MaxBytes {
-		return nil, fmt.Errorf("the joined strings are too large: the limit is %d bytes", MaxBytes)
+	if err := env.Reserve(int(min(size, math.MaxInt)), 1); err != nil {
+		return nil, err
 	}
-	for i, tail := range tails {
-		out.Strings[i] += tail
+	out, err := env.Result(dtype.String, args[0].Shape...)
+	if err != nil {
+		return nil, err
 	}
-	return []*value.Value{out}, nil
+	return []*value.Value{out}, eachString(env, heads, func(i int, head string) error {
+		out.Strings[i] = head + tails[i]
+		return nil
+	})
 }
 
 // SplitStrings takes (strings, delimiter, most). It cuts each string at most that often, or with no
@@ -44,37 +51,48 @@ func SplitStrings(env *Env, args []*value.Value) ([]*value.Value, error) {
 		return nil, err
 	}
 	x, delimiter, most := args[0], args[1].Strings[0], Integer(args[2])
-	all, counts, width := make([][]string, x.Len()), make([]int64, x.Len()), 0
-	for i, s := range x.Strings {
-		all[i] = cut(s, delimiter, most)
-		counts[i], width = int64(len(all[i])), max(width, len(all[i]))
+	counted, err := env.Result(dtype.Int64, x.Shape...)
+	if err != nil {
+		return nil, err
+	}
+	counts, width := value.Elems[int64](counted), 0
+	if err := eachString(env, x.Strings, func(i int, s string) error {
+		cut(s, delimiter, most, func(string) { counts[i]++ })
+		return nil
+	}); err != nil {
+		return nil, err
+	}
+	for _, count := range counts {
+		width = max(width, int(count))
 	}
 	out, err := env.Result(dtype.String, append(slices.Clone(x.Shape), width)...)
 	if err != nil {
 		return nil, err
 	}
-	for i, parts := range all {
-		copy(out.Strings[i*width:], parts)
-	}
-	return []*value.Value{out, value.Of(counts, slices.Clone(x.Shape)...)}, nil
+	return []*value.Value{out, counted}, eachString(env, x.Strings, func(i int, s string) error {
+		parts := out.Strings[i*width:][:0]
+		cut(s, delimiter, most, func(part string) { parts = append(parts, part) })
+		return nil
+	})
 }
 
-func cut(s, delimiter string, most int) (parts []string) {
-	if most < 0 || most > len(s) {
-		most = len(s)
-	}
-	if delimiter != "" {
-		return strings.SplitN(s, delimiter, most+1)
-	}
-	for {
-		if s = strings.TrimLeftFunc(s, unicode.IsSpace); s == "" {
-			return parts
+// cut gives each part of s to take.
+func cut(s, delimiter string, most int, take func(part string)) {
+	for cuts := 0; ; cuts++ {
+		var end int
+		if delimiter != "" {
+			end = strings.Index(s, delimiter)
+		} else if s = strings.TrimLeftFunc(s, unicode.IsSpace); s == "" {
+			return
+		} else {
+			end = strings.IndexFunc(s, unicode.IsSpace)
 		}
-		end := strings.IndexFunc(s, unicode.IsSpace)
-		if end < 0 || len(parts) == most {
-			return append(parts, s)
+		if end < 0 || cuts == most {
+			take(s)
+			return
 		}
-		parts, s = append(parts, s[:end]), s[end:]
+		take(s[:end])
+		s = s[end+len(delimiter):]
 	}
 }
 
@@ -95,17 +113,27 @@ func NormalizeStrings(env *Env, args []*value.Value) ([]*value.Value, error) {
 	case "UPPER":
 		change = strings.ToUpper
 	}
+	const mapEntry = 3 * stringBytes
+	if err := cmp.Or(env.Reserve(args[0].Len(), stringBytes), env.Reserve(args[1].Len(), mapEntry)); err != nil {
+		return nil, err
+	}
 	stop := make(map[string]bool, args[1].Len())
 	for _, word := range args[1].Strings {
+		if err := env.Reserve(len(word), 1); err != nil {
+			return nil, err
+		}
 		stop[fold(word)] = true
 	}
-	var kept []string
+	kept := make([]string, 0, args[0].Len())
 	for _, s := range args[0].Strings {
+		if err := cmp.Or(env.Stopped(), env.Reserve(len(s), 1)); err != nil {
+			return nil, err
+		}
 		if !stop[fold(s)] {
 			kept = append(kept, change(s))
 		}
 	}
-	if kept == nil {
+	if len(kept) == 0 {
 		kept = []string{""}
 	}
 	return []*value.Value{{Elem: dtype.String, Shape: []int{len(kept)}, Strings: kept}}, nil
@@ -121,10 +149,13 @@ func MatchStrings(env *Env, args []*value.Value) ([]*value.Value, error) {
 		return nil, err
 	}
 	pattern.Longest()
-	matches := make([]bool, args[0].Len())
-	for i, s := range args[0].Strings {
-		span := pattern.FindStringIndex(s)
-		matches[i] = span != nil && span[1]-span[0] == len(s)
+	out, err := env.Result(dtype.Bool, args[0].Shape...)
+	if err != nil {
+		return nil, err
 	}
-	return []*value.Value{value.Of(matches, slices.Clone(args[0].Shape)...)}, nil
+	return []*value.Value{out}, eachString(env, args[0].Strings, func(i int, s string) error {
+		span := pattern.FindStringIndex(s)
+		out.Data[i] = uint8(oneIf(span != nil && span[1]-span[0] == len(s)))
+		return nil
+	})
 }

@@ -20,11 +20,16 @@ func TakeStrings(env *Env, args []*value.Value) ([]*value.Value, error) {
 	for _, source := range args[1:] {
 		if all == nil { // an encoder's table may be far larger than what is taken from it
 			all = slices.Clip(source.Strings)
+		} else if err := env.Reserve(source.Len(), 2*stringBytes); err != nil {
+			return nil, err
 		} else {
 			all = append(all, source.Strings...)
 		}
 	}
-	out := value.New(dtype.String, slices.Clone(args[0].Shape)...)
+	out, err := env.Result(dtype.String, args[0].Shape...)
+	if err != nil {
+		return nil, err
+	}
 	for i, id := range value.Elems[int64](args[0]) {
 		if id < 0 || id >= int64(len(all)) {
 			return nil, fmt.Errorf("there is no string %d among %d", id, len(all))
@@ -54,12 +59,16 @@ func FindStrings(env *Env, args []*value.Value) ([]*value.Value, error) {
 	if err := Expect(args, Tensor(dtype.String, AnyRank), Tensor(dtype.String, 1)); err != nil {
 		return nil, err
 	}
-	places := make([]int64, len(args[0].Strings))
-	for i, s := range args[0].Strings {
+	out, err := env.Result(dtype.Int64, args[0].Shape...)
+	if err != nil {
+		return nil, err
+	}
+	places := value.Elems[int64](out)
+	return []*value.Value{out}, eachString(env, args[0].Strings, func(i int, s string) error {
 		places[i] = -1
 		if place, found := slices.BinarySearch(args[1].Strings, s); found {
 			places[i] = int64(place)
 		}
-	}
-	return []*value.Value{value.Of(places, slices.Clone(args[0].Shape)...)}, nil
+		return nil
+	})
 }

@@ -1,6 +1,7 @@
 package library
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -23,12 +24,31 @@ func EqualStrings(env *Env, args []*value.Value) ([]*value.Value, error) {
 	if !slices.Equal(args[0].Shape, args[1].Shape) {
 		return nil, fmt.Errorf("the shapes %v and %v differ", args[0].Shape, args[1].Shape)
 	}
-	equal := make([]bool, args[0].Len())
-	for i, s := range args[0].Strings {
-		equal[i] = s == args[1].Strings[i]
+	out, err := env.Result(dtype.Bool, args[0].Shape...)
+	if err != nil {
+		return nil, err
 	}
-	return []*value.Value{value.Of(equal, slices.Clone(args[0].Shape)...)}, nil
+	return []*value.Value{out}, eachString(env, args[0].Strings, func(i int, s string) error {
+		out.Data[i] = uint8(oneIf(s == args[1].Strings[i]))
+		return nil
+	})
 }
+
+// eachString calls do for each string, on all threads, and returns the earliest error. It checks
+// for cancellation at every one, since a string can be long.
+func eachString(env *Env, texts []string, do func(i int, s string) error) error {
+	return env.Try(len(texts), Grain(stepsPerString), func(_, first, last int) error {
+		for i := first; i < last; i++ {
+			if err := cmp.Or(env.Stopped(), do(i, texts[i])); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// stepsPerString is about what it takes to parse or to format a number.
+const stepsPerString = 64
 
 // FormatNumbers casts a tensor to strings. Floats get eight digits, as in ONNX Runtime.
 func FormatNumbers(env *Env, args []*value.Value) ([]*value.Value, error) {
@@ -39,8 +59,15 @@ func FormatNumbers(env *Env, args []*value.Value) ([]*value.Value, error) {
 	if !x.Elem.IsNumber() && x.Elem != dtype.Bool {
 		return nil, fmt.Errorf("it cannot write elements of type %v as text", x.Elem)
 	}
-	out := value.New(dtype.String, slices.Clone(x.Shape)...)
-	for i := range out.Strings {
+	const longest = 24 // bytes in a number's text
+	if err := env.Reserve(x.Len(), longest); err != nil {
+		return nil, err
+	}
+	out, err := env.Result(dtype.String, x.Shape...)
+	if err != nil {
+		return nil, err
+	}
+	return []*value.Value{out}, eachString(env, out.Strings, func(i int, _ string) error {
 		bits := x.Elem.Load(x.Data, i)
 		switch f := x.Elem.Float(bits); {
 		case x.Elem.IsInt():
@@ -50,8 +77,8 @@ func FormatNumbers(env *Env, args []*value.Value) ([]*value.Value, error) {
 		default:
 			out.Strings[i] = strconv.FormatFloat(f, 'g', 8, 64)
 		}
-	}
-	return []*value.Value{out}, nil
+		return nil
+	})
 }
 
 // ParseNumbers takes (strings, like), and casts the strings to the element type of like.
@@ -63,18 +90,21 @@ func ParseNumbers(env *Env, args []*value.Value) ([]*value.Value, error) {
 	if !elem.IsNumber() && elem != dtype.Bool {
 		return nil, fmt.Errorf("it cannot read text as elements of type %v", elem)
 	}
-	out := value.New(elem, slices.Clone(args[0].Shape)...)
-	for i, s := range args[0].Strings {
+	out, err := env.Result(elem, args[0].Shape...)
+	if err != nil {
+		return nil, err
+	}
+	return []*value.Value{out}, eachString(env, args[0].Strings, func(i int, s string) error {
 		s = strings.TrimSpace(s)
 		bits, err := elem.Parse(s)
 		if err != nil { // a fraction for an integer, or a number out of range
 			f, err := strconv.ParseFloat(s, 64)
 			if err != nil && !math.IsInf(f, 0) {
-				return nil, fmt.Errorf("%q is not a number", s)
+				return fmt.Errorf("%q is not a number", s)
 			}
 			bits = elem.FromFloat(f)
 		}
 		elem.Store(out.Data, i, bits)
-	}
-	return []*value.Value{out}, nil
+		return nil
+	})
 }

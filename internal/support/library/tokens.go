@@ -1,6 +1,7 @@
 package library
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"unicode/utf8"
@@ -29,6 +30,9 @@ func tokenize(env *Env, args []*value.Value, pieces func(*regexp.Regexp, string,
 	if err := Expect(args, Tensor(dtype.String, AnyRank), Tensor(dtype.String, 1), number, number, Tensor(dtype.String, 0)); err != nil {
 		return nil, err
 	}
+	if err := env.Reserve(args[0].Len(), 3*intBytes); err != nil {
+		return nil, err
+	}
 	rows, shortest := slices.Collect(slices.Chunk(args[0].Strings, 1)), max(Integer(args[2]), 1)
 	for _, text := range args[1].Strings {
 		pattern, err := regexp.Compile(text)
@@ -39,7 +43,11 @@ func tokenize(env *Env, args []*value.Value, pieces func(*regexp.Regexp, string,
 		for i, row := range rows {
 			var tokens []string
 			for _, s := range row {
-				tokens = append(tokens, pieces(pattern, s, -1)...)
+				found, err := findPieces(env, s, func(most int) []string { return pieces(pattern, s, most) })
+				if err != nil {
+					return nil, err
+				}
+				tokens = append(tokens, found...)
 			}
 			rows[i] = slices.DeleteFunc(tokens, func(s string) bool { return utf8.RuneCountInString(s) < shortest })
 		}
@@ -65,4 +73,20 @@ func tokenize(env *Env, args []*value.Value, pieces func(*regexp.Regexp, string,
 		}
 	}
 	return []*value.Value{out}, nil
+}
+
+// findPieces returns all that find can give of s. Package regexp allocates for each piece, and how
+// many there are is known only afterwards, so a long text is searched with a growing limit.
+func findPieces(env *Env, s string, find func(most int) []string) ([]string, error) {
+	const searchBytes = 64 // for each piece
+	most := min(len(s)+2, 1<<12)
+	found := find(most)
+	for len(found) == most {
+		most *= 4
+		if err := cmp.Or(env.Stopped(), env.Reserve(most, searchBytes)); err != nil {
+			return nil, err
+		}
+		found = find(most)
+	}
+	return found, cmp.Or(env.Stopped(), env.Reserve(len(found), stringBytes))
 }

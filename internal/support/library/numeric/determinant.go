@@ -23,16 +23,22 @@ func Determinants(env *library.Env, args []*value.Value) ([]*value.Value, error)
 	if err != nil || shape[0] == 0 {
 		return []*value.Value{out}, err
 	}
-	matrices, pivots := value.Elems[float64](args[0].Clone()), make([]int, size)
-	for i := range shape[0] {
-		lu, determinant := matrices[i*size*size:][:size*size], 1.0
-		lapack64.Getrf(blas64.General{Rows: size, Cols: size, Stride: size, Data: lu}, pivots)
-		for row, pivot := range pivots {
-			if determinant *= lu[row*size+row]; pivot != row {
-				determinant = -determinant
-			}
-		}
-		value.Elems[float64](out)[i] = determinant
+	copied, err := env.Clone(args[0])
+	if err != nil {
+		return nil, err
 	}
-	return []*value.Value{out}, nil
+	matrices := value.Elems[float64](copied)
+	return []*value.Value{out}, env.Parallel(shape[0], library.Grain(64+size*size*min(size, 64)), func(_, first, last int) {
+		pivots := make([]int, size)
+		for i := first; i < last; i++ {
+			lu, determinant := matrices[i*size*size:][:size*size], 1.0
+			lapack64.Getrf(blas64.General{Rows: size, Cols: size, Stride: size, Data: lu}, pivots)
+			for row, pivot := range pivots {
+				if determinant *= lu[row*size+row]; pivot != row {
+					determinant = -determinant
+				}
+			}
+			value.Elems[float64](out)[i] = determinant
+		}
+	})
 }

@@ -5,7 +5,6 @@ import (
 	"math"
 	"math/bits"
 	"math/cmplx"
-	"slices"
 
 	"github.com/smelt/smelt/internal/support/dtype"
 	"github.com/smelt/smelt/internal/support/library"
@@ -32,21 +31,33 @@ func Fourier(env *library.Env, args []*value.Value) ([]*value.Value, error) {
 		return []*value.Value{out}, err
 	}
 	if parts == 1 {
-		transformRows(value.Elems[complex128](out), bins, value.Elems[float64](x), n, planReal(n))
+		err = transformRows(env, value.Elems[complex128](out), bins, value.Elems[float64](x), n, planReal)
 	} else {
-		transformRows(value.Elems[complex128](out), bins, value.Elems[complex128](x), n, planComplex(n))
+		err = transformRows(env, value.Elems[complex128](out), bins, value.Elems[complex128](x), n, planComplex)
 	}
-	return []*value.Value{out}, nil
+	return []*value.Value{out}, err
 }
 
-// A transform writes the spectrum of a signal, and returns it.
+// A transform writes the spectrum of a signal, and returns it. It serves one thread.
 type transform[T any] func(spectrum []complex128, signal []T) []complex128
 
-func transformRows[T any](spectra []complex128, bins int, signals []T, n int, f transform[T]) {
-	for signal := range slices.Chunk(signals, n) {
-		f(spectra[:bins], signal)
-		spectra = spectra[bins:]
+func transformRows[T any](env *library.Env, spectra []complex128, bins int, signals []T, n int, plan func(n int) transform[T]) error {
+	rows, planBytes := len(signals)/n, 4*16 // for each sample
+	if !isSmooth(n) {
+		planBytes *= 5
 	}
+	if err := env.Reserve(min(env.Threads(), rows)*n, planBytes); err != nil {
+		return err
+	}
+	plans := make([]transform[T], env.Threads())
+	return env.Parallel(rows, library.Grain(n*bits.Len(uint(n))), func(thread, first, last int) {
+		if plans[thread] == nil {
+			plans[thread] = plan(n)
+		}
+		for row := first; row < last; row++ {
+			plans[thread](spectra[row*bins:][:bins], signals[row*n:][:n])
+		}
+	})
 }
 
 // slowFactor is the least prime factor of a length for which chirp is quicker than gonum, whose
@@ -63,14 +74,18 @@ func isSmooth(n int) bool {
 }
 
 func planComplex(n int) transform[complex128] {
-	if isSmooth(n) {
+	if n&(n-1) == 0 {
+		return planStockham(n)
+	} else if isSmooth(n) {
 		return fourier.NewCmplxFFT(n).Coefficients
 	}
 	return chirp(n)
 }
 
 func planReal(n int) transform[float64] {
-	if isSmooth(n) {
+	if n > 1 && n&(n-1) == 0 {
+		return planHalved(n)
+	} else if isSmooth(n) {
 		return fourier.NewFFT(n).Coefficients
 	}
 	f, full := chirp(n), make([]complex128, n)

@@ -21,7 +21,7 @@ func noise(rows, n, parts int) *value.Value {
 }
 
 func TestFourierAgreesWithItsDefinition(t *testing.T) {
-	for _, n := range []int{1, 2, 3, 20, 64, 97, 307, 2 * 311} {
+	for _, n := range []int{1, 2, 3, 4, 8, 16, 20, 64, 128, 97, 307, 2 * 311} {
 		for parts := 1; parts <= 2; parts++ {
 			x := noise(2, n, parts)
 			out, err := Fourier(new(library.Env), []*value.Value{x})
