@@ -1,5 +1,13 @@
-// Package ir is a read-only view of the compiler's graph, with its text form. docs/ir.md describes
-// both.
+// Package ir is a read-only view of the compiler's graph, with its text form and the table of
+// pointwise ops. docs/ir.md describes them.
+//
+// The parts of the IR live under internal/ir, so that they can change:
+//
+//   - graph: nodes, types and the primitives
+//   - point: the pointwise ops, each one row of table.go with its point_op template
+//   - dim: the algebra of symbolic sizes
+//   - kernel and plan: what package lower makes of a graph
+//   - reference and fold: the interpreter that says what a graph means, and constant folding
 //
 // Which ops and kernels a model becomes may change with any release.
 package ir
@@ -8,6 +16,7 @@ import (
 	"fmt"
 
 	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/ir/point"
 )
 
 // Graph is a function from inputs to outputs, with nodes in an order in which they can run.
@@ -103,3 +112,19 @@ func (v Value) Type() string { return v.v.Type.String() }
 
 // Node returns the node that computes v, or false if v is an input.
 func (v Value) Node() (Node, bool) { return Node{v.v.Def}, v.v.Def != nil }
+
+// PointwiseOp is an op whose nodes have the attribute "pointwise".
+type PointwiseOp struct {
+	Name    string
+	Arity   int
+	PointOp string // the template that defines it, such as "${0} + ${1}"
+}
+
+// PointwiseOps lists the built-in ones. A template may call any of them as ${function:name}.
+func PointwiseOps() []PointwiseOp {
+	var ops []PointwiseOp
+	for _, op := range point.Builtin() {
+		ops = append(ops, PointwiseOp{op.Name(), op.Arity(), op.PointOp()})
+	}
+	return ops
+}

@@ -24,6 +24,17 @@ func ExampleParse() {
 	// Output: add map[point_op:${0} + ${1} pointwise:true] float32[3, N]{1, 0} [twice] true
 }
 
+func ExamplePointwiseOps() {
+	for _, op := range ir.PointwiseOps() {
+		if op.Name == "add" || op.Name == "relu" {
+			fmt.Println(op.Name, op.Arity, op.PointOp)
+		}
+	}
+	// Output:
+	// add 2 ${0} + ${1}
+	// relu 1 ${function:max}(${0}, 0)
+}
+
 func TestAFusedGraphPrintsAndParses(t *testing.T) {
 	data, err := os.ReadFile("../examples/digits/digits.onnx")
 	if err != nil {

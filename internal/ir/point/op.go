@@ -44,6 +44,14 @@ func Lookup(name string) (*Op, bool) {
 	return op, ok
 }
 
+// Builtin returns the ops of the table, in its order.
+func Builtin() (ops []*Op) {
+	for _, r := range table {
+		ops = append(ops, builtin[r.name])
+	}
+	return ops
+}
+
 // Define makes an op outside the table from a point function: a whole template, an infix operator,
 // or the name of a function. Its operands have one type, which is also the result's unless the
 // template gives a bool.
