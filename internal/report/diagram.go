@@ -99,7 +99,7 @@ func DrawGraph(g *graph.Graph) Diagram {
 			}
 			b, reads := Box{Kind: kindOf(n), Title: graph.Name(n.Op), Type: strings.Join(types(n.Out), ", ")}, slices.Clip(n.In)
 			if _, fused := n.Op.(graph.Fused); fused {
-				b.Gist = gist(n)
+				b.Gist = Title(n)
 			} else if len(n.Origins) > 0 {
 				b.Gist = n.Origins[0].Op + " " + n.Origins[0].Name
 			}
@@ -127,7 +127,7 @@ func DrawProgram(p *plan.Program) Diagram {
 				a, n := anatomyOf(step), step.Source()
 				b, reads := Box{Kind: "host", Title: a.name, Type: strings.Join(types(n.Out), ", "), Step: step}, slices.Clip(a.reads)
 				if _, ok := step.(*plan.Launch); ok {
-					b.Kind, b.Gist = kindOf(n), gist(n)
+					b.Kind, b.Gist = kindOf(n), Title(n)
 				} else if a.sizes != nil {
 					b.Gist = fmt.Sprint(a.sizes)
 				} else if len(n.Origins) > 0 {

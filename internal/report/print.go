@@ -15,7 +15,19 @@ const width = 120
 
 // Print writes r as text. Layers repeat, so each kernel stands once, with the nodes of all its launches.
 func (r *Report) Print(w io.Writer) {
-	r.Signature.Print(w)
+	var rest strings.Builder
+	r.printKernels(&rest)
+	long := NameLongDims(r.program)
+	var signature strings.Builder
+	r.Signature.Print(&signature)
+	fmt.Fprint(w, long.Shorten(signature.String()))
+	for _, definition := range long.Definitions {
+		fmt.Fprintln(w, "dim   ", definition)
+	}
+	fmt.Fprint(w, long.Shorten(rest.String()))
+}
+
+func (r *Report) printKernels(w io.Writer) {
 	fmt.Fprintf(w, "\nkernels: %d, of which %d are distinct\n", len(r.Kernels), r.distinct)
 	for _, name := range r.names[:r.distinct] {
 		fmt.Fprintln(w)

@@ -6,7 +6,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -44,6 +43,7 @@ type Port struct {
 // Kernel is one launch or library call.
 type Kernel struct {
 	Name       string   `json:"name"` // launches of the same code have the same
+	Title      string   `json:"title"`
 	Expression []string `json:"expression"`
 	Inputs     []string `json:"inputs"`
 	Outputs    []string `json:"outputs"`
@@ -132,7 +132,7 @@ func describe(p *plan.Program, finish func(*Kernel)) *Report {
 
 func newKernel(step plan.Step) Kernel {
 	n := step.Source()
-	k := Kernel{Expression: Expression(n), Inputs: types(n.In), Outputs: types(n.Out), Nodes: origins(n), Variants: variants(step), Step: step}
+	k := Kernel{Title: Title(n), Expression: Expression(n), Inputs: types(n.In), Outputs: types(n.Out), Nodes: origins(n), Variants: variants(step), Step: step}
 	k.Name, _ = StepName(step)
 	for _, inner := range Body(n).Nodes {
 		op := Op{Op: graph.Name(inner.Op)}
@@ -167,23 +167,6 @@ func StepName(step plan.Step) (string, bool) {
 }
 
 func kernelName(i int) string { return fmt.Sprint("k", i) }
-
-// Summary is a few words on what a step's node does and gives.
-func Summary(n *graph.Node) string { return gist(n) + " -> " + strings.Join(types(n.Out), ", ") }
-
-func gist(n *graph.Node) string {
-	var ops []string
-	for _, inner := range Body(n).Nodes {
-		name := graph.Name(inner.Op)
-		if graph.IsContraction(inner.Op) && inner.In[1].Len().Symbols() == nil {
-			name += fmt.Sprint(inner.In[1].Shape)
-		}
-		if !isFree(inner) && !slices.Contains(ops, name) {
-			ops = append(ops, name)
-		}
-	}
-	return cmp.Or(strings.Join(ops, " "), "copy")
-}
 
 // Body returns what a step's node computes, as a graph.
 func Body(n *graph.Node) *graph.Graph {

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/smelt/smelt/internal/ir/dim"
-	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/internal/report"
@@ -59,26 +58,11 @@ func work(step plan.Step, symbols map[dim.Expr]int64) *samples {
 	if !ok {
 		return s
 	}
-	number := func(e dim.Expr) float64 {
-		n, _ := e.Eval(symbols)
-		return float64(n)
+	for _, v := range slices.Concat(launch.Node.In, launch.Node.Out) {
+		bytes, _ := v.Bytes().Eval(symbols)
+		s.bytes += float64(bytes)
 	}
-	body := launch.Node.Op.(graph.Fused).Body
-	for _, v := range slices.Concat(body.Inputs, body.Outputs) {
-		s.bytes += number(v.Bytes())
-	}
-	for _, n := range body.Nodes {
-		if graph.IsContraction(n.Op) {
-			terms := n.In[1].Shape[:n.In[1].Rank()-1]
-			if graph.Is[graph.MatMul](n.Out[0]) {
-				terms = terms[len(terms)-1:]
-			}
-			if graph.Is[graph.Winograd](n.Out[0]) { // as many as it stands for
-				terms = []dim.Expr{dim.Const(9), terms[2]}
-			}
-			s.flops += 2 * float64(graph.QuadsOf(n.Op).Terms()) * number(n.Out[0].Len()) * number(dim.Product(terms...))
-		}
-	}
+	s.flops = report.Flops(launch.Node, symbols)
 	return s
 }
 

@@ -34,6 +34,7 @@ type Page struct {
 	MadeUp    bool                         `json:"made_up"`           // the inputs of the measurement
 	Sizes     string                       `json:"sizes"`             // of their dims
 	Untimed   string                       `json:"untimed,omitempty"` // why there is no measurement
+	Dims      []string                     `json:"dims"`              // the definitions of the names for long ones
 	Boxes     []pageBox                    `json:"boxes"`
 	Layout    layered.Layout               `json:"layout"`
 	Arena     report.Arena                 `json:"arena"`
@@ -47,6 +48,8 @@ type pageBox struct {
 	Kernel *report.Kernel `json:"kernel,omitempty"`
 	Body   int            `json:"body"` // its place in Bodies
 	MS     *float64       `json:"ms,omitempty"`
+	Sized  string         `json:"sized,omitempty"` // Type, with the sizes of the measurement
+	Flops  float64        `json:"flops,omitempty"`
 }
 
 // Page gathers the page of a model, and times it on the sample or on made-up inputs. Where that fails,
@@ -76,7 +79,7 @@ func (s Subject) Page(ctx context.Context, title string) (*Page, error) {
 	page.MadeUp, page.Sizes = s.Sample == nil, spell(p.Graph, m.symbols)
 	diagram := report.DrawProgram(p)
 	page.Arena = report.NewArena(p, diagram, m.symbols)
-	page.draw(diagram, r, m)
+	page.draw(diagram, r, m, report.NameLongDims(p))
 	return page, nil
 }
 
@@ -91,7 +94,8 @@ func spell(g *graph.Graph, symbols map[dim.Expr]int64) string {
 	return strings.Join(sizes, ", ")
 }
 
-func (page *Page) draw(diagram report.Diagram, r *report.Report, m measurement) {
+func (page *Page) draw(diagram report.Diagram, r *report.Report, m measurement, long *report.LongDims) {
+	page.Dims = append([]string{}, long.Definitions...)
 	kernels, bodies := map[plan.Step]*report.Kernel{}, map[string]int{}
 	for i, k := range r.Kernels {
 		kernels[k.Step] = &r.Kernels[i]
@@ -99,11 +103,12 @@ func (page *Page) draw(diagram report.Diagram, r *report.Report, m measurement) 
 	var from [][]int
 	for _, b := range diagram {
 		box := pageBox{Box: b, Kernel: kernels[b.Step]}
+		box.Type = long.Shorten(b.Type)
 		if ms, ran := m.ms[b.Step]; ran {
-			box.MS = &ms
+			box.MS, box.Sized, box.Flops = &ms, report.Sized(b.Step.Source().Out, m.symbols), report.Flops(b.Step.Source(), m.symbols)
 		}
 		if box.Kernel != nil {
-			body := report.BodyText(b.Step.Source())
+			body := long.Shorten(report.BodyText(b.Step.Source()))
 			if _, seen := bodies[body]; !seen {
 				bodies[body], page.Bodies = len(bodies), append(page.Bodies, body)
 			}

@@ -60,7 +60,7 @@ function drawBox(box) {
     svg("title", {}, `${box.title} ${box.gist}\n${box.type}`),
     svg("rect", {class: "frame", width, height, rx: box.kind.endsWith("put") ? 16 : 6}),
     svg("text", {x: 9, y: 17}, svg("tspan", {class: "name"}, name), " " + clip(box.gist, columns - name.length - 1)),
-    svg("text", {class: "type", x: 9, y: 33}, clip(brief(box.type), 29 - ms.length)),
+    svg("text", {class: "type", x: 9, y: 33}, clip(brief(box.sized ?? box.type), 29 - ms.length)),
     ms && svg("text", {class: "type", x: width - 8, y: 33, "text-anchor": "end"}, ms),
     ms && svg("rect", {class: "share", x: 9, y: height - 6, height: 2, width: (width - 18) * box.ms / (longest || 1)}));
   return box.element;
@@ -132,19 +132,22 @@ function source(box) {
 
 function details(box) {
   const neighbours = [section("Reads", links(box.from)), section("Read by", links(box.to))];
-  const head = [html("h3", {}, `${box.title} ${box.gist}`), html("p", {}, box.type)];
+  const head = [html("h3", {}, `${box.title} ${box.gist}`), html("p", {}, box.sized && box.sized !== box.type ? `${box.type} = ${box.sized}` : box.type)];
   if (!box.kernel) return [head, ...neighbours];
-  const {expression, nodes, fallback, runs_on} = box.kernel, all = kernels.get(box.title);
+  const {expression, nodes, fallback, runs_on, variants = []} = box.kernel, all = kernels.get(box.title);
   const facts = [
     box.ms !== undefined && `${time(box.ms)}, ${percent(box.ms)} of a run.`,
+    box.flops && box.ms && `${(box.flops / box.ms / 1e6).toFixed(1)} GFLOP/s.`,
     box.ms === undefined && !page.untimed && "It did not run on these inputs.",
     all.length > 1 && `One of ${all.length} launches${page.untimed ? "" : `, which take ${time(timeOf(all))}`}.`,
     fallback && `Runs on portable: ${fallback}.`, runs_on && `Runs on: ${runs_on}.`,
+    ...variants.map(v => `Variant “${v.name}” (${v.kernels.join(", ")}) runs where ${v.when}.`),
   ];
   return [
     head, html("p", {id: "facts"}, facts.filter(Boolean).join(" ")),
     html("h2", {}, "Expression"), html("pre", {class: "expression"}, expression.join("\n")),
     section("ONNX nodes", nodes.map(node => row({}, node.op, node.name))), source(box), ...neighbours,
+    section("Long dims", page.dims.map(definition => row({}, ...definition.split(" = ")))),
   ];
 }
 

@@ -104,7 +104,7 @@ func TestPageInABrowser(t *testing.T) {
 		t.Fatal(err)
 	}
 	for part, wanted := range map[string][]string{
-		"overview": {"made-up inputs", "matmul[32 32]", awkward[:20]},
+		"overview": {"made-up inputs", "matmul 32×32", awkward[:20]},
 		"kernel":   {"y0 = matmul(x0, x1)", "MatMul" + awkward, "% of a run", "contract float32"},
 		"code":     {"(c *call)"},
 		"search":   {"1 of 1", "reduce"},
