@@ -1,7 +1,7 @@
 """Writes the artifacts that every later version must run. Usage: stored_artifacts.py COMPILE OUT
 
-Run it once for each new format version, with OUT as testdata/artifacts/format-N. The expected
-outputs are ONNX Runtime's.
+Run it once for each new format version, with OUT as testdata/artifacts/format-N and COMPILE as the
+command that writes it. Cases that OUT has already are left alone. The expected outputs are ONNX Runtime's.
 """
 
 import subprocess
@@ -22,7 +22,8 @@ def normal(*shape: int) -> np.ndarray:
 
 
 def case(name: str, text: str, feed: list[np.ndarray], **weights: np.ndarray) -> Case:
-    model = onnx.parser.parse_model('<ir_version: 10, opset_import: ["": 20]>' + text)
+    head = '<ir_version: 10, opset_import: ["": 20, "com.microsoft": 1, "ai.onnx.ml": 4]>'
+    model = onnx.parser.parse_model(head + text)
     model.graph.initializer.extend(numpy_helper.from_array(array, name) for name, array in weights.items())
     return Case(name, model, [feed], atol=1e-4)
 
@@ -70,10 +71,56 @@ CASES = [
         "g(float[N,3] x, int64[1] axes) => (float[?] y) { y = ReduceSum<keepdims=0>(x, axes) }",
         [normal(2, 3), np.array([1])],
     ),
+    case(
+        "winograd",
+        """g(float[1,48,8,8] x) => (float[1,32,24,24] y)
+        <int64[4] thrice = {1, 1, 3, 3}, int64[2] from = {0, 0}, int64[2] to = {1, 32}> {
+        a = Conv<pads=[1,1,1,1]>(x, for_small_tiles)  b = Slice(a, from, to)  c = Tile(b, thrice)
+        y = Conv<pads=[1,1,1,1]>(c, for_large_tiles) }""",
+        [normal(1, 48, 8, 8)],
+        for_small_tiles=normal(48, 48, 3, 3) / 40,
+        for_large_tiles=normal(32, 32, 3, 3) / 34,
+    ),
+    case(
+        "groups",
+        """g(float[N,8,6,6] x) => (float[N,24,?,?] y) {
+        g = Conv<group=2>(x, narrow)  y = Conv<group=24, pads=[1,1,1,1]>(g, depthwise) }""",
+        [normal(2, 8, 6, 6)],
+        narrow=normal(24, 4, 3, 3) / 6,
+        depthwise=normal(24, 1, 3, 3) / 3,
+    ),
+    case(
+        "bytes",
+        """g(uint8[N,8,5,5] x) => (int32[N,20,5,5] y) <uint8 zero = {7}> {
+        y = ConvInteger<pads=[1,1,1,1]>(x, w, zero) }""",
+        [random.integers(0, 256, (1, 8, 5, 5), np.uint8)],
+        w=random.integers(0, 256, (20, 8, 3, 3), np.uint8),
+    ),
+    case(
+        "narrow",
+        # Smaller weights would be expanded by folding.
+        """g(float[N,256] x) => (float[N,208] y) {
+        h = com.microsoft.MatMulNBits<K=256, N=320, bits=4, block_size=32>(x, codes, scales)
+        w = Cast<to=1>(halves)  y = MatMul(h, w) }""",
+        [normal(3, 256)],
+        codes=random.integers(0, 256, (320, 8, 16), np.uint8),
+        scales=normal(320 * 8) / 70,
+        halves=(normal(320, 208) / 18).astype(np.float16),
+    ),
+    case(
+        "sizes",
+        """g(float[N] x, float[M] other, int64[1] start) => (float[?] y, int64[?] counted, int64[N] place)
+        <int64[1] end = {1000}, int64[2] pads = {1, 2}, int64 zero = {0}, int64 one = {1}> {
+        s = Slice(x, start, end)  y = Pad(s, pads)  both = Add(x, other)  n = Size(both)  counted = Range(zero, n, one)
+        place = ai.onnx.ml.LabelEncoder<keys_floats=[1.0, 3.0, 2.0], values_int64s=[10, 30, 20]>(x) }""",
+        [np.arange(4, dtype=np.float32), normal(1), np.array([1])],
+    ),
 ]
 
 if __name__ == "__main__":
     command, out = sys.argv[1], Path(sys.argv[2])
     for each in CASES:
-        write(out, each)
-        subprocess.run([command, out / each.name / "model.onnx", "-o", out / each.name / "model.smelt"], check=True)
+        folder = out / each.name
+        if not folder.exists():
+            write(out, each)
+            subprocess.run([command, folder / "model.onnx", "-o", folder / "model.smelt"], check=True)

@@ -2,6 +2,7 @@ package graph
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/smelt/smelt/internal/ir/dim"
@@ -16,6 +17,18 @@ var primitives = []Op{
 	MatMul{}, Conv{}, Winograd{}, Unpack{},
 	Dims{}, Bind{}, Let{}, Require{},
 	If{}, Loop{}, Call{}, Fused{},
+}
+
+// Primitives returns a zero value of every op but Pointwise.
+func Primitives() []Op { return slices.Clone(primitives) }
+
+// IsForTarget reports whether only a target's passes make op, so that no neutral graph has it.
+func IsForTarget(op Op) bool {
+	switch op.(type) {
+	case Winograd, Unpack, Fused:
+		return true
+	}
+	return false
 }
 
 // Name is how op is spelled in text.
