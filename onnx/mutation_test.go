@@ -22,12 +22,20 @@ import (
 
 var oddNumbers = []int64{math.MinInt64, -1 << 40, -3, -2, -1, 0, 1, 2, 3, 5, 1 << 31, 1 << 40, math.MaxInt64}
 
-// TestMutatedCases damages the attributes, wiring and inputs of the cases that SMELT_CASES lists.
-// Each must still run or be refused: mutating bytes, a fuzzer seldom gets that far into an op.
+// TestMutatedCases damages the attributes, wiring and inputs of the cases that SMELT_CASES lists, or
+// else of a fifth of those that scripts/test writes. Each must still run or be refused: mutating bytes,
+// a fuzzer seldom gets that far into an op.
 func TestMutatedCases(t *testing.T) {
 	cases := casetest.Find(filepath.SplitList(os.Getenv("SMELT_CASES"))...)
+	if suites := os.Getenv("SMELT_SUITES"); len(cases) == 0 && suites != "" {
+		for i, folder := range casetest.Find(suites) {
+			if i%5 == 0 {
+				cases = append(cases, folder)
+			}
+		}
+	}
 	if len(cases) == 0 {
-		t.Skip("SMELT_CASES names no folder of cases")
+		t.Skip("neither SMELT_CASES nor SMELT_SUITES names a folder of cases")
 	}
 	for _, folder := range cases {
 		t.Run(filepath.Base(folder), func(t *testing.T) {
