@@ -1,8 +1,10 @@
 package smelt_test
 
 import (
+	"bytes"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -22,21 +24,79 @@ func goTool(t *testing.T, args ...string) string {
 	return string(out)
 }
 
-// Each stage may link only the stages listed, and internal packages, through which no other may come.
+// order has every package. Each may import only those before it.
+var order = strings.Fields(`
+	internal/support internal/support/fault internal/support/cpu internal/support/dtype internal/support/scalar internal/support/value
+	internal/support/memory internal/support/pool internal/support/gemm
+	internal/support/library internal/support/library/numeric internal/support/library/picture internal/support/library/catalog
+	internal/support/standalone
+
+	internal/atomicfile internal/mapfile internal/suggest internal/tolerance
+
+	internal/ir/lex internal/ir/dim internal/ir/point internal/ir/kernel internal/ir/graph internal/ir/reference internal/ir/fold
+	internal/ir/weights internal/ir/plan ir internal/report
+
+	internal/model/onnxpb internal/model/specialise internal/model/settings internal/model/device
+	internal/testing/fence internal/testing/onnxtext internal/testing/casetest internal/testing/kerneltest
+	internal/testing/differential internal/testing/safety
+
+	onnx/internal/importer onnx/internal/ops onnx/internal/ml onnx/internal/microsoft onnx/internal/training onnx/internal/extra
+	onnx onnx/internal/optest
+	passes
+	lower
+	codegen/internal/mach codegen/internal/amd64 codegen/internal/arm64 codegen/internal/vector codegen/internal/execmem
+	codegen/internal/portable codegen codegen/gosource codegen/cudasrc
+
+	internal/model/artifact
+	runtime/internal/executor runtime runtime/cuda/internal/nvidia runtime/cuda/internal/gputest runtime/cuda
+	internal/model/compiler .
+	onnxgo
+
+	serve/internal/metrics serve/internal/protocol serve/internal/independence serve/internal/batch serve/internal/repository
+	serve/internal/api serve
+
+	cmd/compile/internal/progress cmd/compile/internal/layered cmd/compile/internal/tensorfile cmd/compile/internal/feed
+	cmd/compile/internal/bench cmd/compile/internal/verify cmd/compile/internal/gotarget cmd/compile/internal/inspect cmd/compile
+	examples/digits
+`)
+
+// folder returns where a package of ours lies.
+func folder(importPath string) (string, bool) {
+	within, ours := strings.CutPrefix(importPath, module)
+	return path.Clean("./" + within), ours
+}
+
 func TestImportsPointOneWay(t *testing.T) {
-	allowed := map[string][]string{
-		"ir": nil, "onnx": nil, "passes": nil, "lower": nil, "codegen": nil,
-		"runtime": {"passes", "lower", "codegen"},
-		".":       {"onnx", "passes", "runtime", "lower", "codegen", "ir"},
-		"serve":   {"onnx", "passes", "runtime", "lower", "codegen", "ir"},
+	architecture, err := os.ReadFile("docs/architecture.md")
+	if err != nil {
+		t.Fatal(err)
 	}
-	for stage, others := range allowed {
-		for dep := range strings.FieldsSeq(goTool(t, "list", "-deps", "./"+stage)) {
-			within, ours := strings.CutPrefix(dep, module+"/")
-			top, _, _ := strings.Cut(within, "/")
-			if ours && top != stage && top != "internal" && !slices.Contains(others, top) || strings.Contains(dep, "onnx-go") || strings.Contains(dep, "purego") ||
-				stage != "serve" && (dep == "net/http" || strings.Contains(dep, "connectrpc") || strings.Contains(dep, "prometheus")) {
-				t.Errorf("%s links %s", stage, dep)
+	unseen := slices.Clone(order)
+	for line := range strings.Lines(goTool(t, "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...")) {
+		paths := strings.Fields(line)
+		from, _ := folder(paths[0])
+		unseen = slices.DeleteFunc(unseen, func(name string) bool { return name == from })
+		if !slices.Contains(order, from) || !bytes.Contains(architecture, []byte("`"+from+"`")) {
+			t.Errorf("%s needs a place in order, and a row in docs/architecture.md", from)
+			continue
+		}
+		for _, imported := range paths[1:] {
+			if to, ours := folder(imported); ours && slices.Index(order, to) > slices.Index(order, from) {
+				t.Errorf("%s imports %s, which comes after it", from, to)
+			}
+		}
+	}
+	if len(unseen) > 0 {
+		t.Errorf("there are no packages %q", unseen)
+	}
+}
+
+func TestAProgramLinksOnlyWhatItUses(t *testing.T) {
+	never := []string{"onnx-go", "purego", "grpc", "prometheus", "net/http", module + "/serve", module + "/codegen/gosource", module + "/internal/testing"}
+	for from, also := range map[string][]string{".": nil, "./runtime": {module + "/onnx", "protobuf"}} {
+		for dep := range strings.FieldsSeq(goTool(t, "list", "-deps", from)) {
+			if slices.ContainsFunc(slices.Concat(never, also), func(part string) bool { return strings.Contains(dep, part) }) {
+				t.Errorf("%s links %s", from, dep)
 			}
 		}
 	}
