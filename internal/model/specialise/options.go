@@ -21,6 +21,10 @@ type Options struct {
 	// Defined, if set, is told what each named output of a node was imported as.
 	Defined func(name string, by graph.Origin, v *graph.Value)
 
+	// Asked, if set, is told whenever an op asks for an attribute, by its name, or for an input, by its
+	// number. The node need not have it.
+	Asked func(op OpName, what any)
+
 	MaxNodes   int   // with every function inlined; by default DefaultMaxNodes
 	MaxNesting int   // of subgraphs and functions; by default DefaultMaxNesting
 	MaxRank    int   // of an input or a node's output; by default DefaultMaxRank

@@ -17,7 +17,10 @@ type attribute struct {
 }
 
 // Has reports whether the node has an attribute.
-func (n *Node) Has(name string) bool { return n.attrs[name].Attr != nil }
+func (n *Node) Has(name string) bool {
+	n.ask(name)
+	return n.attrs[name].Attr != nil
+}
 
 // Expect fails unless the node has each of these attributes.
 func (n *Node) Expect(names ...string) {
@@ -30,6 +33,7 @@ func (n *Node) Expect(names ...string) {
 
 // attr returns an attribute of the given kind, or nil if the node has none of that name.
 func (n *Node) attr(name string, kind onnxpb.AttrKind) *onnxpb.Attr {
+	n.ask(name)
 	a := n.attrs[name].Attr
 	if a != nil && a.Kind != kind {
 		graph.Failf("its attribute %q must be %v, but is %v", name, kind, a.Kind)

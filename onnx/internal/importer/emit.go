@@ -24,21 +24,26 @@ func (n *Node) EmitAll(op string, outputs int, attrs Attrs, inputs ...*graph.Val
 	for name, a := range attrs {
 		converted[name] = attributeOf(a)
 	}
-	return n.emit(op, outputs, converted, inputs)
+	return n.emit(op, outputs, converted, nil, inputs)
 }
 
 // As is Emit with the attributes of n itself.
 func (n *Node) As(op string, inputs ...*graph.Value) *graph.Value {
-	return n.emit(op, 1, n.attrs, inputs)[0]
+	asked := func(what any) {
+		if _, isAttribute := what.(string); isAttribute {
+			n.ask(what)
+		}
+	}
+	return n.emit(op, 1, n.attrs, asked, inputs)[0]
 }
 
-func (n *Node) emit(op string, outputs int, attrs map[string]attribute, inputs []*graph.Value) []*graph.Value {
+func (n *Node) emit(op string, outputs int, attrs map[string]attribute, asked func(any), inputs []*graph.Value) []*graph.Value {
 	build := registry[specialise.OpName{Op: op}].at(LatestOpset)
 	if build == nil {
 		graph.Failf("it needs the op %s, which is not supported", op)
 	}
 	inner := &Node{
-		Builder: n.Builder, Name: op, Opset: LatestOpset, im: n.im,
+		Builder: n.Builder, Name: op, Opset: LatestOpset, im: n.im, onAsk: asked,
 		attrs: attrs, inputs: slices.Clone(inputs), outputs: slices.Repeat([]string{op}, outputs),
 	}
 	build(inner)

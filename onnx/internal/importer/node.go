@@ -20,6 +20,13 @@ type Node struct {
 	inputs  []*graph.Value // nil where one is left out
 	outputs []string
 	results []*graph.Value
+	onAsk   func(what any) // as Options.Asked, or nil
+}
+
+func (n *Node) ask(what any) {
+	if n.onAsk != nil {
+		n.onAsk(what)
+	}
 }
 
 // NumInputs counts the inputs, with those that are left out.
@@ -36,7 +43,7 @@ func (n *Node) Return(results ...*graph.Value) { n.results = results }
 
 // Any returns input i, which may be a container or a tensor of unknown rank, or nil if it is left out.
 func (n *Node) Any(i int) *graph.Value {
-	if i >= len(n.inputs) {
+	if n.ask(i); i >= len(n.inputs) {
 		return nil
 	}
 	return n.inputs[i]
@@ -75,7 +82,7 @@ func (n *Node) From(i int) []*graph.Value { return convert(n.AnyFrom(i), n.Ranke
 
 // Operand returns what older opsets gave as an attribute and newer ones as input i, or nil.
 func (n *Node) Operand(i int, attribute string) *graph.Value {
-	if n.Any(i) == nil && n.Has(attribute) {
+	if n.Has(attribute) && n.Any(i) == nil {
 		return n.Const(n.Tensor(attribute))
 	}
 	return n.Opt(i)

@@ -97,6 +97,9 @@ func (im *importer) node(s *scope, proto *onnxpb.Node) {
 	for _, name := range proto.Inputs {
 		n.inputs = append(n.inputs, im.lookup(s, name))
 	}
+	if asked := im.options.Asked; asked != nil {
+		n.onAsk = func(what any) { asked(specialise.OpName{Domain: proto.Domain, Op: proto.Op}, what) }
+	}
 	defer n.watchStorage(s)()
 	results := n.decide(im.builder(proto, opset, from))
 	n.results = make([]*graph.Value, len(proto.Outputs))

@@ -108,3 +108,7 @@ func TestTreeEnsemble(t *testing.T) {
 	check(strings.Replace(atZero, "nodes_trueleafs = [1]", "nodes_trueleafs = [0]", 1), x, "error: cycle")
 	check(strings.Replace(atZero, "tree_roots = [0]", "tree_roots = [1]", 1), x, "error: refers to node 1")
 }
+
+func TestSVMRegressorTransformsItsScore(t *testing.T) {
+	optest.Check(t, model("float[N,1]", "y", "SVMRegressor", `coefficients = [0.25], rho = [0.25], post_transform = "PROBIT"`), "float[1,1] {1}", "float[1,1] {0}")
+}

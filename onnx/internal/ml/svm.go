@@ -58,7 +58,7 @@ func svmRegressor(n *Node) {
 	if n.Flag("one_class", false) {
 		score = n.Where(n.Less(0, score), n.Of(score.Elem, 1), -1)
 	}
-	n.Return(score)
+	n.Return(regress(n, transformOf(n), score))
 }
 
 func svmClassifier(n *Node) {

@@ -19,6 +19,7 @@ func deformConv(n *Node) {
 	if w.Rank() != x.Rank() || !dim.One.AtMost(groups) {
 		graph.Failf("it cannot convolve %v with %v in %v offset groups", x.Type, w.Type, groups)
 	}
+	w = checkedKernel(n, w)
 	batch, channels, space, count := x.Shape[0], x.Shape[1], x.Shape[2:], dim.Product(w.Shape[2:]...)
 	n.Require(channels.Mod(groups), "{} channels do not divide into {} offset groups", channels, groups)
 	s := slidingOver(n, space, w.Shape[2:])

@@ -15,9 +15,17 @@ func init() {
 	})
 }
 
+// stashed returns x in the type in which a norm is computed: its stash_type, if that is the wider.
+func stashed(n *Node, x *Value) *Value {
+	if n.Elem("stash_type", dtype.Float32) == dtype.Float64 {
+		return n.Cast(x, dtype.Float64)
+	}
+	return n.Widen(x)
+}
+
 func layerNormalization(n *Node) {
 	x := n.In(0)
-	wide := n.Widen(x)
+	wide := stashed(n, x)
 	y, mean, reciprocal := n.Standardize(wide, n.Float("epsilon", 1e-5), importer.Span(n.Axis(x, -1), x.Rank())...)
 	y = n.Mul(y, n.Broadcast(n.Cast(n.In(1), y.Elem), x.Shape...))
 	if bias := n.Opt(2); bias != nil {
@@ -34,8 +42,11 @@ func batchNormalization(n *Node) {
 	parameter := func(i int) *Value { return n.Along(n.Cast(n.In(i), x.Elem), channel, x.Rank()) }
 	mean, variance := parameter(3), parameter(4)
 	results := make([]*Value, 5)
-	if n.Flag("training_mode", false) || n.Opset < 14 && n.Wants(1) {
-		axes := slices.Delete(graph.Axes(x.Rank()), channel, channel+1)
+	axes := slices.Delete(graph.Axes(x.Rank()), channel, channel+1)
+	if !n.Flag("spatial", true) { // each place of each channel has statistics of its own
+		axes = axes[:channel]
+	}
+	if n.Flag("training_mode", false) || !n.Flag("is_test", false) && n.Opset < 14 && n.Wants(1) {
 		mean = n.Mean(x, axes...)
 		variance = n.Mean(n.Square(n.Sub(x, mean)), axes...)
 		momentum := n.Float("momentum", 0.9)

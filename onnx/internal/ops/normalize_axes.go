@@ -2,6 +2,7 @@ package ops
 
 import (
 	"math"
+	"slices"
 
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/onnx/internal/importer"
@@ -16,7 +17,7 @@ func init() {
 }
 
 func rmsNormalization(n *Node) {
-	x, scale := n.Widen(n.In(0)), n.In(1)
+	x, scale := stashed(n, n.In(0)), n.In(1)
 	y := n.Mul(x, n.InverseRMS(x, n.Float("epsilon", 1e-5), importer.Span(n.Axis(x, -1), x.Rank())...))
 	n.Return(n.Mul(n.Cast(y, scale.Elem), n.Broadcast(scale, x.Shape...)))
 }
@@ -33,14 +34,20 @@ func lpNormalization(n *Node) {
 	n.Return(n.Over(x, lpNorm(n, x, axis)))
 }
 
+// meanVarianceNormalization had two flags in place of axes before opset 9. Both forms take their
+// statistics across the batch, as in ONNX Runtime.
 func meanVarianceNormalization(n *Node) {
 	x, axes := n.In(0), n.Ints("axes")
-	if !n.Has("axes") {
-		axes = []int{0, 2, 3}
-	} else if len(axes) == 0 {
+	switch {
+	case n.Flag("across_channels", false) || n.Has("axes") && len(axes) == 0:
 		axes = nil
+	case !n.Has("axes"):
+		axes = slices.DeleteFunc(graph.Axes(x.Rank()), func(axis int) bool { return axis == 1 || axis > 3 && n.Opset >= 9 })
 	}
 	axes = axesOrAll(axes, x)
-	centred := n.Sub(x, n.Mean(x, axes...))
-	n.Return(n.Div(centred, n.Add(n.Sqrt(n.Mean(n.Square(centred), axes...)), n.Float("epsilon", 1e-9))))
+	y := n.Sub(x, n.Mean(x, axes...))
+	if n.Flag("normalize_variance", true) {
+		y = n.Div(y, n.Add(n.Sqrt(n.Mean(n.Square(y), axes...)), n.Float("epsilon", 1e-9)))
+	}
+	n.Return(y)
 }

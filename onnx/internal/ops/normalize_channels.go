@@ -29,7 +29,8 @@ func instanceNormalization(n *Node) {
 // reshaped, and the channels may lie anywhere in memory.
 func groupNormalization(n *Node) {
 	n.Expect("num_groups")
-	x, scale, bias, groups := n.In(0), n.In(1), n.In(2), dim.Const(n.Int("num_groups", 0))
+	x, groups := stashed(n, n.In(0)), dim.Const(n.Int("num_groups", 0))
+	scale, bias := n.Cast(n.In(1), x.Elem), n.Cast(n.In(2), x.Elem)
 	space, batch, channels := spatialAxes(x), x.Shape[0], x.Shape[1]
 	n.Require(graph.Exceeds(dim.One, groups).Add(dim.NonZero(channels.Mod(groups))), "{} channels do not divide into {} groups", channels, groups)
 	members := channels.Div(groups)
@@ -45,7 +46,8 @@ func groupNormalization(n *Node) {
 	}
 	centred := n.Sub(x, mean(x))
 	deviation := n.Sqrt(n.Add(mean(n.Square(centred)), n.Float("epsilon", 1e-5)))
-	n.Return(n.Add(n.Mul(centred, n.Div(perChannel(n, x, scale, "the scale"), deviation)), perChannel(n, x, bias, "the bias")))
+	y := n.Add(n.Mul(centred, n.Div(perChannel(n, x, scale, "the scale"), deviation)), perChannel(n, x, bias, "the bias"))
+	n.Return(n.Cast(y, n.In(0).Elem))
 }
 
 func localResponse(n *Node) {

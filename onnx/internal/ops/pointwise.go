@@ -45,7 +45,7 @@ func binary(row string) importer.Build {
 // second is the second operand of a binary op. Before opset 7, an attribute says where it lies.
 func second(n *Node) *Value {
 	a, b := n.In(0), n.In(1)
-	if n.Opset < 7 && n.Flag("broadcast", false) && n.Has("axis") && b.Len() != dim.One {
+	if broadcasts, placed := n.Flag("broadcast", false), n.Has("axis"); n.Opset < 7 && broadcasts && placed && b.Len() != dim.One {
 		return n.Along(b, n.Axis(a, 0), a.Rank())
 	}
 	return b

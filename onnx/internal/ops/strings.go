@@ -38,8 +38,14 @@ func stringSplit(n *Node) {
 	n.Return(n.CallAll(call, x, n.Str(n.Text("delimiter", "")), n.Of(dtype.Int64, n.Int("maxsplit", -1)))...)
 }
 
-// stringNormalizer changes case by Unicode's rules, whatever the locale.
+// dottedI matches the locales in which I and i are not the two cases of one letter.
+var dottedI = regexp.MustCompile(`(?i)^(tr|az|turkish)($|[-_.])`)
+
+// stringNormalizer changes case by Unicode's general rules.
 func stringNormalizer(n *Node) {
+	if locale := n.Text("locale", ""); dottedI.MatchString(locale) && (n.Text("case_change_action", "NONE") != "NONE" || !n.Flag("is_case_sensitive", false)) {
+		graph.Failf("its locale %q has rules of its own for case, which are not supported", locale)
+	}
 	x := n.StringsIn(0)
 	if x.Rank() == 2 {
 		n.Require(x.Shape[0].Plus(-1), "it takes one row of strings, but got {}", x.Shape[0])

@@ -28,3 +28,9 @@ func TestTfIdfVectorizer(t *testing.T) {
 		max_skip_count = 0, pool_int64s = [1, 2, 3], ngram_counts = [0, 0], ngram_indexes = [0]>(x) }`,
 		"int32[1] {1}", "error: do not mark whole 2-grams")
 }
+
+func TestLocalesWithOtherCasesAreRefused(t *testing.T) {
+	const model = `g(string[1] x) => (y) { y = StringNormalizer<case_change_action="LOWER", locale=`
+	optest.Check(t, model+`"de_DE">(x) }`, `string[1] {"ÄI"}`, `string[1] {"äi"}`)
+	optest.Check(t, model+`"tr_TR.UTF-8">(x) }`, `string[1] {"I"}`, `error: locale "tr_TR.UTF-8"`)
+}
