@@ -76,7 +76,8 @@ func TestBytesWithoutDot(t *testing.T) {
 }
 
 func isProductOfBytes(c kerneltest.Case) bool {
-	return strings.HasPrefix(c.Name, "contract/") && strings.HasSuffix(c.Name, "/uint8")
+	return strings.HasPrefix(c.Name, "contract/") && strings.HasSuffix(c.Name, "/uint8") ||
+		strings.Contains(c.Name, "/blocks/") && strings.HasSuffix(c.Name, "/int8")
 }
 
 func TestRandomKernels(t *testing.T) {

@@ -59,7 +59,7 @@ func (t *trace) follow(v *graph.Value, index []dim.Expr) {
 	case graph.Search:
 		t.follow(n.In[0], append(slices.Clone(index), t.fresh()))
 		operands = n.In[1:]
-	case graph.Const, graph.Dims, graph.MatMul, graph.Conv, graph.Winograd:
+	case graph.Const, graph.Dims, graph.MatMul, graph.Conv, graph.Winograd, graph.PackedMatMul:
 		return // a scalar, or a sum that its schedule has left in scratch memory
 	default:
 		graph.Failf("a kernel cannot hold %s at this place", graph.Name(n.Op))

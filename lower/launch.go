@@ -85,6 +85,8 @@ func (p *program) schedule(e *evaluator) *schedule {
 		s.tasks, s.work = e.attention(nodes)
 	case graph.Is[graph.Winograd](nodes[0].Out[0]):
 		s.tasks, s.work = e.winograd(nodes[0].Op.(graph.Winograd), nodes[0])
+	case graph.Is[graph.PackedMatMul](nodes[0].Out[0]):
+		s.tasks, s.work = e.blockGEMM(nodes[0].Op.(graph.PackedMatMul), nodes[0])
 	case graph.IsContraction(nodes[0].Op):
 		s.tasks, s.work = e.gemm(nodes[0])
 	case graph.Is[graph.Scan](nodes[0].Out[0]):
@@ -107,7 +109,7 @@ func (p *program) schedule(e *evaluator) *schedule {
 func structured(body *graph.Graph) (nodes []*graph.Node) {
 	for _, n := range body.Nodes {
 		switch n.Op.(type) {
-		case graph.MatMul, graph.Conv, graph.Winograd:
+		case graph.MatMul, graph.Conv, graph.Winograd, graph.PackedMatMul:
 			nodes = append(nodes, n)
 		case graph.Scan, graph.Scatter:
 			if len(body.Nodes) > 1 || !slices.Equal(body.Outputs, n.Out) {

@@ -96,6 +96,8 @@ func (b *block) lower(n *graph.Node) (err error) {
 		b.compute(alone(n), n)
 	case graph.Fused:
 		b.compute(op.Body, n)
+	case graph.BlockMatMul:
+		b.defined(n)
 	default:
 		if step := b.hostStep(n); step != nil {
 			b.step(step)
@@ -107,6 +109,20 @@ func (b *block) lower(n *graph.Node) (err error) {
 		}
 	}
 	return nil
+}
+
+// defined lowers the plainer primitives that n stands for.
+func (b *block) defined(n *graph.Node) {
+	definition, _ := graph.Define(n)
+	for i, v := range definition.Inputs {
+		b.places[v] = b.places[n.In[i]]
+	}
+	for _, b.node = range definition.Nodes {
+		if err := b.lower(b.node); err != nil {
+			panic(graph.Failure{Err: err})
+		}
+	}
+	b.node, b.places[n.Out[0]] = n, b.dense(definition.Outputs[0])
 }
 
 func (b *block) check(n *graph.Node) {

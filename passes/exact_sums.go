@@ -48,7 +48,7 @@ func errorSensitive(g *graph.Graph) map[*graph.Value]bool {
 				sensitive[v] = sensitive[v] || passes || magnifiesErrors(op, i, n.Out[0].Elem)
 			case graph.Reduce:
 				sensitive[v] = sensitive[v] || passes && op.By != graph.Sum
-			case graph.MatMul, graph.Conv, graph.Winograd, graph.Scan:
+			case graph.MatMul, graph.Conv, graph.Winograd, graph.BlockMatMul, graph.PackedMatMul, graph.Scan:
 			case graph.Call, graph.Search, graph.If, graph.Loop: // they sort, or may do anything
 				sensitive[v] = true
 			default:

@@ -30,7 +30,7 @@ func survey(g *graph.Graph) map[*graph.Value]fact {
 	for at, n := range g.Nodes {
 		var k fact
 		switch op := n.Op.(type) {
-		case graph.MatMul, graph.Conv, graph.Winograd, graph.Reduce:
+		case graph.MatMul, graph.Conv, graph.Winograd, graph.PackedMatMul, graph.Reduce:
 			k = fact{anchor: n, at: at}
 		case graph.Pointwise, graph.Store:
 			// An op on repeated bytes alone takes the fields out of packed ones.
@@ -74,7 +74,7 @@ func computes(n *graph.Node) bool {
 	switch op := n.Op.(type) {
 	case graph.Pointwise:
 		return op.Op.PointOp() != ""
-	case graph.Store, graph.Reduce, graph.Gather, graph.Search, graph.MatMul, graph.Conv, graph.Winograd:
+	case graph.Store, graph.Reduce, graph.Gather, graph.Search, graph.MatMul, graph.Conv, graph.Winograd, graph.PackedMatMul:
 		return true
 	}
 	return false
@@ -85,6 +85,8 @@ func mustBeStored(n *graph.Node, i int) bool {
 	switch op := n.Op.(type) {
 	case graph.Gather, graph.Search, graph.Pad, graph.Unpack, graph.Winograd:
 		return i == 0
+	case graph.PackedMatMul:
+		return true
 	case graph.Conv:
 		return i == 0 && slices.ContainsFunc(slices.Concat(op.Before, op.After), func(d dim.Expr) bool { return d != dim.Expr{} })
 	}

@@ -38,6 +38,8 @@ var neutralPasses = []pass{
 
 // Of the target's passes none may fold: that would undo the layouts of the weights.
 var targetPasses = []pass{
+	{"pack_blocks", packBlocks},
+	{"expand", expand}, // what pack_blocks has left
 	{"winograd", winograd},
 	{"isolate_gemms", isolateGEMMs},
 	{"pack_weights", packWeights},                   // those that the passes before it have left

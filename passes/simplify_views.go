@@ -48,7 +48,7 @@ func (a ages) of(v *graph.Value) int {
 		return age
 	}
 	switch v.Def.Op.(type) {
-	case graph.MatMul, graph.Conv, graph.Reduce:
+	case graph.MatMul, graph.BlockMatMul, graph.Conv, graph.Reduce:
 		age = len(a) + 1
 	case graph.Pointwise, graph.Transpose, graph.Reshape, graph.Broadcast:
 		for _, operand := range v.Def.In {

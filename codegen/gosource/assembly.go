@@ -77,6 +77,9 @@ func multipliesBytes(body []kernel.Stmt) bool {
 		if loop, ok := s.(*kernel.Loop); ok {
 			return multipliesBytes(loop.Body)
 		}
+		if blocks, ok := s.(*kernel.BlockContract); ok {
+			return blocks.Left == dtype.Int8
+		}
 		c, ok := s.(*kernel.Contract)
 		return ok && c.Type == dtype.Uint8
 	})

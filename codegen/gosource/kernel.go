@@ -133,6 +133,8 @@ func (p *kernelPrinter) body(body []kernel.Stmt) {
 			p.fold(s)
 		case *kernel.Contract:
 			p.contract(s)
+		case *kernel.BlockContract:
+			p.blockContract(s)
 		}
 	}
 }
@@ -278,20 +280,41 @@ func (p *kernelPrinter) fold(s *kernel.Fold) {
 }
 
 func (p *kernelPrinter) contract(s *kernel.Contract) {
-	start := func(a kernel.Address, t dtype.Type) string {
-		return call("start", p.slice(a.Buffer, t).String(), p.index(a.Offset))
-	}
+	start, n := p.start, p.size
 	sum, left, right := s.Types()
 	function, matrices := "gemmContract", []string{start(s.C, sum), start(s.A, left), start(s.B, right)}
 	if s.Type == dtype.Uint8 {
 		function += "Bytes"
 	}
-	n := func(e dim.Expr) string {
-		if n, ok := e.Const(); ok && n == int64(int32(n)) {
-			return p.index(e)
-		}
-		return call("int", p.offset(e))
-	}
 	p.printf("%s(%s, gemmShape{\nRows: %s, Panels: %s, Depth: %s, Resume: %s != 0,\nCRow: %s, ARow: %s, BPanel: %s, BDepth: %s,\n})",
 		function, list(matrices), n(s.Rows), n(s.Panels), n(s.Depth), p.index(s.Resume), n(s.CRow), n(s.ARow), n(s.BPanel), n(s.BDepth))
+}
+
+func (p *kernelPrinter) blockContract(s *kernel.BlockContract) {
+	bytes := func(a kernel.Address, t dtype.Type) string {
+		return p.start(kernel.Address{Buffer: a.Buffer, Offset: a.Offset.Times(t.Size())}, dtype.Uint8)
+	}
+	units, zeros, types := "nil", "nil", "Scale: "+elemName(s.ScaleType)
+	if s.Left == dtype.Int8 {
+		units = p.start(s.AScales, dtype.Float32)
+	}
+	if s.ZeroType != dtype.Invalid {
+		zeros, types = bytes(s.BZeros, s.ZeroType), types+", Zero: "+elemName(s.ZeroType)
+	}
+	operands := []string{p.start(s.C, dtype.Float32), p.start(s.A, s.Left), units, p.start(s.B, dtype.Uint32), bytes(s.BScales, s.ScaleType), zeros}
+	p.printf("gemmContractBlocks(%s, gemmBlocks{\nRows: %s, Panels: %s, CRow: %s,\nBits: %d, Block: %d, Blocks: %d, %s,\n})",
+		list(operands), p.size(s.Rows), p.size(s.Panels), p.size(s.CRow), s.Bits, s.Block, s.Blocks, types)
+}
+
+// start is a pointer to the first element of a matrix.
+func (p *kernelPrinter) start(a kernel.Address, t dtype.Type) string {
+	return call("start", p.slice(a.Buffer, t).String(), p.index(a.Offset))
+}
+
+// size is index for an int.
+func (p *kernelPrinter) size(e dim.Expr) string {
+	if n, ok := e.Const(); ok && n == int64(int32(n)) {
+		return p.index(e)
+	}
+	return call("int", p.offset(e))
 }

@@ -59,6 +59,8 @@ func productTitle(n *graph.Node) string {
 	}
 	depth := w[last-1].Times(quads.Terms())
 	switch op := n.Op.(type) {
+	case graph.PackedMatMul:
+		return fmt.Sprintf("int%d matmul %s", op.Bits, by([]dim.Expr{depth.Times(32 / op.Bits), dim.Const(op.Columns)}))
 	case graph.Winograd:
 		return fmt.Sprintf("Winograd conv 3×3 %v→%v", depth, w[last])
 	case graph.Conv:
@@ -119,6 +121,8 @@ func Flops(n *graph.Node, symbols map[dim.Expr]int64) (flops float64) {
 		switch n.Op.(type) {
 		case graph.MatMul:
 			terms = terms[len(terms)-1:]
+		case graph.PackedMatMul:
+			terms = n.In[0].Shape[n.In[0].Rank()-2:]
 		case graph.Winograd:
 			terms = []dim.Expr{dim.Const(9), terms[2]}
 		}

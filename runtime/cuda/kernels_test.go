@@ -77,11 +77,12 @@ var all = flag.Bool("all", false, "try the test kernels in all their types, whic
 
 // sample returns one kernel of each kind, in a type that changes from kind to kind.
 func sample() (cases []kerneltest.Case) {
+	every := slices.DeleteFunc(kerneltest.Cases(), func(c kerneltest.Case) bool { return strings.HasPrefix(c.Name, kerneltest.OnlyForCPUs) })
 	if *all {
-		return kerneltest.Cases()
+		return every
 	}
 	kinds := map[string][]kerneltest.Case{}
-	for _, c := range kerneltest.Cases() {
+	for _, c := range every {
 		kind := typeNames.ReplaceAllString(c.Name, "")
 		kinds[kind] = append(kinds[kind], c)
 	}

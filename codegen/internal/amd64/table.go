@@ -65,6 +65,7 @@ var common = []row{
 	{Add, f64, either, "vaddpd", 0x58, pd, 0},
 	{Add, x32, either, "vpaddd", 0xfe, d0F, 0},
 	{Add, x64, either, "vpaddq", 0xd4, q0F, 0},
+	{Add, i16, either, "vpaddw", 0xfd, d0F, 0},
 	{Sub, f32, two, "vsubps", 0x5c, ps, 0},
 	{Sub, f64, two, "vsubpd", 0x5c, pd, 0},
 	{Sub, x32, two, "vpsubd", 0xfa, d0F, 0},

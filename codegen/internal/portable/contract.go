@@ -46,3 +46,33 @@ func contractStep[C, A, B any](c *compiler, s *kernel.Contract, multiply func(*C
 		})
 	}
 }
+
+func (c *compiler) blockContract(s *kernel.BlockContract) {
+	if s.Left == dtype.Int8 {
+		c.emit(blockStep[int8](c, s))
+	} else {
+		c.emit(blockStep[float32](c, s))
+	}
+}
+
+func blockStep[A int8 | float32](c *compiler, s *kernel.BlockContract) step {
+	// numbers gives the first of an operand's elements, or nil if they have no type.
+	numbers := func(a kernel.Address, t dtype.Type) func(*frame) *byte {
+		if t == dtype.Invalid {
+			return func(*frame) *byte { return nil }
+		}
+		return matrix[byte](c, kernel.Address{Buffer: a.Buffer, Offset: a.Offset.Times(t.Size())})
+	}
+	dst, left, words := matrix[float32](c, s.C), matrix[A](c, s.A), matrix[uint32](c, s.B)
+	units, scales, zeros := func(*frame) *float32 { return nil }, numbers(s.BScales, s.ScaleType), numbers(s.BZeros, s.ZeroType)
+	if s.Left == dtype.Int8 {
+		units = matrix[float32](c, s.AScales)
+	}
+	rows, panels, cRow := c.uniform(s.Rows), c.uniform(s.Panels), c.uniform(s.CRow)
+	return func(f *frame) {
+		gemm.ContractBlocks(dst(f), left(f), units(f), words(f), scales(f), zeros(f), gemm.Blocks{
+			Rows: int(f.ints[rows]), Panels: int(f.ints[panels]), CRow: int(f.ints[cRow]),
+			Bits: s.Bits, Block: s.Block, Blocks: s.Blocks, Scale: s.ScaleType, Zero: s.ZeroType,
+		})
+	}
+}

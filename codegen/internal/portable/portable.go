@@ -127,6 +127,8 @@ func (c *compiler) statement(s kernel.Stmt) {
 		c.fold(s)
 	case *kernel.Contract:
 		c.contract(s)
+	case *kernel.BlockContract:
+		c.blockContract(s)
 	}
 }
 

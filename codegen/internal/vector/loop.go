@@ -69,7 +69,7 @@ func operations(body []kernel.Stmt) int {
 				inner *= int(trips - stmt.From.Offset())
 			}
 			n += inner
-		case *kernel.Contract:
+		case *kernel.Contract, *kernel.BlockContract:
 			n += maxUnrolled
 		case *kernel.Compute:
 			if stmt.Leaf.IsFunction() {

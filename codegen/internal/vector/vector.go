@@ -142,6 +142,8 @@ func (s *selector) body(body []kernel.Stmt) {
 			s.regs[stmt.Dst.ID] = s.fold(stmt)
 		case *kernel.Contract:
 			s.contract(stmt)
+		case *kernel.BlockContract:
+			s.blockContract(stmt)
 		default:
 			panic(fmt.Sprintf("vector: a %T is no statement", stmt))
 		}

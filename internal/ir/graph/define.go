@@ -2,13 +2,21 @@ package graph
 
 import "github.com/smelt/smelt/internal/support/dtype"
 
+// A defined op says what it means in plainer primitives.
+type defined interface {
+	define(b *Builder, in []*Value) *Value
+}
+
 // Define returns a graph of plainer primitives that means what n does, if n is a quicker form of one.
 func Define(n *Node) (*Graph, bool) {
-	var b Builder
-	op := n.Op
+	b, op := Builder{Origins: n.Origins}, n.Op
 	switch quick := op.(type) {
-	case Winograd:
-		return b.Finish(quick.define(&b, b.Input(n.In[0].Type), b.Input(n.In[1].Type))), true
+	case defined:
+		in := make([]*Value, len(n.In))
+		for i, v := range n.In {
+			in[i] = b.Input(v.Type)
+		}
+		return b.Finish(quick.define(&b, in)), true
 	case MatMul:
 		op = MatMul{}
 	case Conv:

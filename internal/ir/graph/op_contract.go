@@ -11,7 +11,7 @@ import (
 // its second operand's.
 func IsContraction(op Op) bool {
 	switch op.(type) {
-	case MatMul, Conv, Winograd:
+	case MatMul, Conv, Winograd, PackedMatMul:
 		return true
 	}
 	return false

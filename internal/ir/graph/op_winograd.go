@@ -54,7 +54,8 @@ func (op Winograd) infer(c *checker, in []Type) []Type {
 	return op.Conv().infer(c, []Type{in[0], Tensor(w.Elem, dim.Const(3), dim.Const(3), w.Shape[2], w.Shape[3])})
 }
 
-func (op Winograd) define(b *Builder, x, w *Value) *Value {
+func (op Winograd) define(b *Builder, in []*Value) *Value {
+	x, w := in[0], in[1]
 	for axis := range 2 {
 		var taps []*Value
 		for _, row := range op.Transforms().Taps {

@@ -14,7 +14,7 @@ var primitives = []Op{
 	Const{}, Iota{}, Store{}, Reduce{}, Scan{},
 	Reshape{}, Transpose{}, Broadcast{}, Slice{}, Window{}, Pad{}, Concat{},
 	Gather{}, Scatter{}, Search{},
-	MatMul{}, Conv{}, Winograd{}, Unpack{},
+	MatMul{}, Conv{}, Winograd{}, Unpack{}, BlockMatMul{}, PackedMatMul{},
 	Dims{}, Bind{}, Let{}, Require{},
 	If{}, Loop{}, Call{}, Fused{},
 }

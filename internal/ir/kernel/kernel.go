@@ -39,7 +39,8 @@ type Reg struct {
 	Type dtype.Type
 }
 
-// Stmt is one of *Loop, *Let, *Compute, *Index, *Load, *Store, *Accumulate, *Fold and *Contract.
+// Stmt is one of *Loop, *Let, *Compute, *Index, *Load, *Store, *Accumulate, *Fold, *Contract and
+// *BlockContract.
 type Stmt interface{ stmt() }
 
 // Loop runs Body with Var going from From up to, but not including, To. It may run no times.

@@ -47,6 +47,8 @@ func printBody(b *strings.Builder, body []Stmt, indent string) {
 			fmt.Fprintf(b, "%v %v= %v", s.Acc, s.Leaf, s.Src)
 		case *Fold:
 			fmt.Fprintf(b, "%v %v = fold %v %v", s.Dst, s.Dst.Type, s.Leaf, s.Acc)
+		case *BlockContract:
+			b.WriteString(s.String())
 		case *Contract:
 			fmt.Fprintf(b, "contract %v rows %v, panels %v, depth %v, resume %v: %v row %v = %v row %v * %v panel %v depth %v",
 				s.Type, s.Rows, s.Panels, s.Depth, s.Resume, s.C, s.CRow, s.A, s.ARow, s.B, s.BPanel, s.BDepth)

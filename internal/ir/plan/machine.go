@@ -24,6 +24,8 @@ type Machine struct {
 	AttentionWidth int
 	// Winograd is whether convolutions may go by Winograd's method, whose tasks are few and live in a cache.
 	Winograd bool
+	// BlockProducts is whether kernels can hold a kernel.BlockContract.
+	BlockProducts bool
 	// LibraryWork is the fewest multiplications for which a GEMM is left to cuBLAS, or 0 if none is.
 	LibraryWork float64
 }
@@ -41,4 +43,5 @@ var CPU = Machine{
 	Tasks:          16,
 	AttentionWidth: 256, // one tile
 	Winograd:       true,
+	BlockProducts:  true,
 }

@@ -13,7 +13,7 @@ import (
 // HoldsAll reports whether p has each byte of its source just once, so that the source can be left out.
 func (p *Packed) HoldsAll() bool {
 	l := p.Layout
-	if l.Form != Panels || l.Offset != 0 || l.Width < 1 || l.Width > len(p.Data) || copiers[l.Size] == nil ||
+	if l.Form != Panels && (l.Form != Nibbles || l.Size != 4 || l.Width%2 != 0) || l.Offset != 0 || l.Width < 1 || l.Width > len(p.Data) || copiers[l.Size] == nil ||
 		len(l.Shape) == 0 || len(l.Shape) != len(l.Strides) {
 		return false
 	}
@@ -59,8 +59,11 @@ func (c *Cache) Contents(v *value.Value) []byte {
 		return v.Data
 	}
 	if unsafe.SliceData(p.Source) == address {
-		restored := memory.Aligned(len(p.Source))
-		p.Layout.copy(p.Data, restored, true)
+		restored, panels := memory.Aligned(len(p.Source)), p.Data
+		if p.Layout.Form == Nibbles {
+			panels = plainWords(panels)
+		}
+		p.Layout.copy(panels, restored, true)
 		for _, other := range c.All() {
 			if unsafe.SliceData(other.Source) == address {
 				other.Source = restored

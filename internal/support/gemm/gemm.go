@@ -1,7 +1,7 @@
 // Package gemm multiplies blocks of matrices with no generated code: in plain Go, and for
 // float32 on amd64 in a few lines of assembly that the purego tag leaves out.
 //
-// It imports only the standard library, since emitted packages carry a copy of its source.
+// Emitted packages carry a copy of its source.
 package gemm
 
 import "unsafe"

@@ -32,6 +32,8 @@ var faults = []planted{
 	{"split_reductions", "split_reductions.go", "graph.Reduce", "graph.Reduce{By: op.By, Axes: rest}", "graph.Reduce{By: graph.Sum, Axes: rest}"},
 	{"unmerge_axes", "unmerge_axes.go", "graph.Reduce", "graph.Reduce{By: op.By, Axes: rest}", "graph.Reduce{By: graph.Maximum, Axes: rest}"},
 	{"store_views", "store_views.go", "*graph.Value", "b.Op(op, b.Op(graph.Store{Order: op.Perm}, x.Def.In[0]))", "b.Reshape(x.Def.In[0], x.Shape...)"},
+	{"pack_blocks", "pack_blocks.go", "bool", "bits == 8", "true"},
+	{"expand", "expand.go", "[]*graph.Value", "r.Inline(definition, r.All(n.In))", `one(r.Apply("abs", r.Inline(definition, r.All(n.In))[0]))`},
 	{"winograd", "winograd.go", "int", "at+i*strides[0]+j*strides[1]", "at+j*strides[0]+i*strides[1]"},
 	{"pack_weights", "pack_weights.go", "weights.Layout", "weights.LayoutOf(form, width, v.Type, strided)", "weights.LayoutOf(form, width, v.Type, graph.Stored(v.Dense()))"},
 	{"isolate_gemms", "isolate_gemms.go", "[]int", "slices.Concat(axes[:1+spatial], axes[2+spatial:], axes[1+spatial:2+spatial])", "axes"},

@@ -94,6 +94,8 @@ func (in *interpreter) run(body []kernel.Stmt) {
 			in.registers[s.Dst.ID] = in.registers[s.Acc.ID]
 		case *kernel.Contract:
 			in.contract(s)
+		case *kernel.BlockContract:
+			in.blockContract(s)
 		}
 		if in.fault.Site != 0 {
 			return

@@ -43,7 +43,7 @@ type Buffer struct {
 
 // Cases returns the same cases every time.
 func Cases() []Case {
-	return slices.Concat(leafCases(), castCases(), accessCases(), guardCases(), lookupCases(), reductionCases(), contractCases())
+	return slices.Concat(leafCases(), castCases(), accessCases(), guardCases(), lookupCases(), reductionCases(), contractCases(), blockCases())
 }
 
 // Run checks a back end for the CPU on every case, as subtests. compile may return a nil Func to

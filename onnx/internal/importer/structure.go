@@ -71,7 +71,7 @@ func (im *importer) inputsBehind(values []*graph.Value, dims []dim.Expr, keyable
 // mayFold rules out the ops that cannot be evaluated while compiling, or are too costly to be.
 func mayFold(op graph.Op) bool {
 	switch op := op.(type) {
-	case graph.Loop:
+	case graph.Loop, graph.BlockMatMul:
 		return false
 	case graph.Call:
 		return !op.Impure

@@ -10,42 +10,64 @@ import (
 
 func init() {
 	register(importer.Ops{
-		"MatMulNBits":          {1: importer.Widened(matMulNBits)},
+		"MatMulNBits":          {1: matMulNBits},
 		"MatMulBnb4":           {1: importer.Widened(matMulBnb4)},
 		"GatherBlockQuantized": {1: gatherBlockQuantized},
 	})
 }
 
-// matMulNBits leaves the weights packed. Each of its operands is turned to have the output columns
-// last while it is still small, and the kernel expands them.
+// matMulNBits leaves the weights packed. Of the levels of accuracy, which allow narrower activations,
+// only that of int8 makes a CPU faster.
 func matMulNBits(n *Node) {
+	const int8Activations = 4
 	n.Expect("K", "N", "block_size")
-	a, bits, block := n.In(0), n.Int("bits", 4), n.Int("block_size", 0)
+	op := graph.BlockMatMul{Bits: n.Int("bits", 4), Block: n.Int("block_size", 0), Round: n.Int("accuracy_level", 0) == int8Activations}
 	depth, columns := dim.Const(n.Int("K", 0)), dim.Const(n.Int("N", 0))
 	if n.Flag("weight_prepacked", false) {
 		graph.Failf("its weights are packed for one of ONNX Runtime's own kernels")
 	}
-	if n.In(1).Len() == (dim.Expr{}) { // a projection that is left out
-		n.Return(n.Biased(n.Full(a.Elem, 0, graph.With(a.Shape, a.Rank()-1, columns)...), n.Opt(5)))
-		return
-	}
-	blocks := depth.CeilDiv(dim.Const(block))
-	columnsLast := func(x *Value) *Value { return n.Transpose(n.Reshape(x, columns, x.Len().Div(columns)), 1, 0) }
-	perRow := func(perBlock *Value) *Value {
-		if groups := n.Opt(4); groups != nil {
-			return n.Take(perBlock, 0, n.Slice(groups, 0, dim.Expr{}, depth))
+	a := n.Widen(n.In(0))
+	last := importer.Axis(-1, a.Rank())
+	shape := graph.With(a.Shape, last, columns)
+	y := n.Full(a.Elem, 0, shape...)
+	if n.In(1).Len() != (dim.Expr{}) { // else it is a projection that is left out
+		operands := []*Value{n.Conform(a, "its input", graph.With(a.Shape, last, depth)...)}
+		if last == 0 {
+			operands[0] = n.Unsqueeze(operands[0], 0)
 		}
-		return ops.Stretch(n, perBlock, 0, block, depth)
+		for _, x := range []*Value{n.In(1), n.In(2), n.Opt(3)} {
+			if x != nil {
+				operands = append(operands, n.Reshape(x, columns, x.Len().Div(columns)))
+			}
+		}
+		if groups := n.Opt(4); groups != nil {
+			y = n.MatMul(operands[0], regrouped(n, op.Bits, operands[1:], n.Slice(groups, 0, dim.Expr{}, depth)))
+		} else {
+			y = n.Op(op, operands...)
+		}
 	}
-	used := n.Slice(columnsLast(n.In(1)), 0, dim.Expr{}, depth.Times(bits).CeilDiv(dim.Const(8)))
-	codes := n.Cast(ops.Fields(n, used, 0, bits, depth), a.Elem)
-	zero := n.Of(a.Elem, 1<<(bits-1))
-	if given := n.Opt(3); given != nil && given.Elem.IsFloat() {
-		zero = perRow(columnsLast(given))
-	} else if given != nil {
-		zero = n.Cast(perRow(ops.Fields(n, columnsLast(given), 0, bits, blocks)), a.Elem)
+	if y = n.Reshape(y, shape...); n.Opt(5) != nil {
+		y = n.Add(y, n.Widen(n.In(5)))
 	}
-	n.Return(n.Biased(n.MatMul(a, n.Mul(n.Sub(codes, zero), perRow(columnsLast(n.In(2))))), n.Opt(5)))
+	n.Return(n.Cast(y, n.In(0).Elem))
+}
+
+// regrouped expands codes, scales and perhaps zeros, where groups names the block of each row of the weights.
+func regrouped(n *Node, bits int, operands []*Value, groups *Value) *Value {
+	for i, x := range operands {
+		operands[i] = n.Transpose(x, 1, 0)
+	}
+	fields := func(bytes *Value, count dim.Expr) *Value {
+		return ops.Fields(n, n.Slice(bytes, 0, dim.Expr{}, count.Times(bits).CeilDiv(dim.Const(8))), 0, bits, count)
+	}
+	perRow := func(perBlock *Value) *Value { return n.Cast(n.Take(perBlock, 0, groups), dtype.Float32) }
+	zero := n.Of(dtype.Float32, 1<<(bits-1))
+	if len(operands) > 2 && operands[2].Elem.IsFloat() {
+		zero = perRow(operands[2])
+	} else if len(operands) > 2 {
+		zero = perRow(fields(operands[2], operands[1].Shape[0]))
+	}
+	return n.Mul(n.Sub(n.Cast(fields(operands[0], groups.Len()), dtype.Float32), zero), perRow(operands[1]))
 }
 
 // bnb4Levels are the values of the codes of bitsandbytes: its FP4, and the NF4 of the QLoRA paper.

@@ -127,6 +127,9 @@ func (p *proof) onRows(n *graph.Node, in []fact) fact {
 	case graph.MatMul:
 		p.shared(in[2:]...)
 		return p.matMul(n.In[0].Rank(), n.In[1].Rank(), x, in[1])
+	case graph.BlockMatMul:
+		p.shared(in[1:]...)
+		return p.matMul(n.In[0].Rank(), 2, x, in[1])
 	case graph.Conv, graph.Winograd:
 		return p.byFirstAxis(in)
 	case graph.Call:

@@ -1,0 +1,179 @@
+package vector
+
+import (
+	. "github.com/smelt/smelt/codegen/internal/mach" //lint:ignore ST1001 the formulas are all of its names
+	"github.com/smelt/smelt/internal/ir/kernel"
+	"github.com/smelt/smelt/internal/support/dtype"
+)
+
+const (
+	// longestRun is how many terms are summed before their scales are applied. With codes of 4 bits,
+	// sums of that many still fit in 16-bit lanes.
+	longestRun = 32
+	// Higher tiles would share each unpacked vector among more rows, but by then that is a small part of the work.
+	maxBlockRows = 8
+	// fewestChains is how many sums keep the FMA units busy beside the unpacking.
+	fewestChains = 4
+)
+
+// A blockProduct is a kernel.BlockContract with its addresses in bytes.
+type blockProduct struct {
+	*selector
+	*kernel.BlockContract
+	unpacker
+	run, perPanel                            int // terms, and vectors
+	c, a, aScales, aSums, b, bScales, bZeros poly
+	cRow                                     poly
+}
+
+// blockContract goes down the rows for one group of panels after the other, so each weight comes
+// from memory once.
+func (s *selector) blockContract(c *kernel.BlockContract) {
+	if c.Blocks*c.Block > 1<<22 {
+		refuse("a sum of %d blocks of %d", c.Blocks, c.Block) // its strides would not fit in an address
+	}
+	at := func(a kernel.Address, t dtype.Type) poly { return s.compact(s.pointer(a.Buffer, a.Offset, t.Size())) }
+	p := &blockProduct{
+		selector: s, BlockContract: c, unpacker: s.unpacker(c), run: min(c.Block&-c.Block, longestRun), perPanel: kernel.Panel / s.lanes,
+		c: at(c.C, dtype.Float32), a: at(c.A, c.Left), aScales: at(c.AScales, dtype.Float32), aSums: at(c.ASums, dtype.Float32),
+		b: at(c.B, dtype.Uint32), bScales: at(c.BScales, c.ScaleType), bZeros: at(c.BZeros, c.ZeroType), cRow: s.compact(s.eval(c.CRow)).times(4),
+	}
+	rows, panels, done := s.word(c.Rows), s.word(c.Panels), s.Int(0)
+	_, mostRows := c.Rows.Bounds()
+	for group := max(2/p.perPanel, 1); group > 0; group-- {
+		vectors := group * p.perPanel
+		highest := min((len(s.Registers[Vector])-vectors-2-p.temporaries)/vectors, maxBlockRows, int(min(mostRows, maxBlockRows)))
+		done = s.For(done, s.WordN(Sub, panels, group-1), group, func(panel Value) {
+			row := s.Int(0)
+			for height := highest; height > 0; height = lowerTile(height) {
+				row = s.For(row, s.WordN(Sub, rows, height-1), height, func(row Value) { p.tile(s.poly(row), height, s.poly(panel), group) })
+			}
+		})
+	}
+}
+
+// lowerTile returns the greatest power of two below height, or 0.
+func lowerTile(height int) int {
+	for height--; height&(height-1) != 0; {
+		height--
+	}
+	return height
+}
+
+// tile computes some rows of some panels. The sums of a run take all the registers, so their totals
+// stay in the frame.
+func (p *blockProduct) tile(row poly, rows int, panel poly, panels int) {
+	vectors, depth := panels*p.perPanel, p.Blocks*p.Block
+	total := func(r, v int) Address { return p.Stage(r*vectors+v, p.Width) }
+	for i := range rows * vectors {
+		p.Write(F32, p.Width, total(0, i), p.Lanes(F32, 0), 0)
+	}
+	termBytes := kernel.Panel * p.Bits / 8 // of a panel
+	a, b := p.compact(p.a.add(row, int64(depth*p.Left.Size()))), p.compact(p.b.add(panel, int64(depth*termBytes)))
+	ofRow := func(start poly, block Value) Address {
+		return p.address(p.compact(start.add(row, int64(4*p.Blocks))).add(p.poly(block), 4))
+	}
+	ofPanel := func(start poly, t dtype.Type, block Value) Address {
+		size := int64(kernel.Panel * t.Size())
+		return p.address(p.compact(start.add(panel, int64(p.Blocks)*size)).add(p.poly(block), size))
+	}
+	p.For(p.Int(0), p.Int(int64(p.Blocks)), 1, func(block Value) {
+		f := blockFactors{aSums: ofRow(p.aSums, block), bScales: ofPanel(p.bScales, p.ScaleType, block)}
+		if p.Left == dtype.Int8 {
+			f.aScales = ofRow(p.aScales, block)
+		}
+		if p.ZeroType != dtype.Invalid {
+			f.bZeros = ofPanel(p.bZeros, p.ZeroType, block)
+		}
+		// The next group of panels follows this one in memory.
+		for i := range panels {
+			p.Prefetch(f.bScales.Plus((panels + i) * p.Blocks * kernel.Panel * p.ScaleType.Size()))
+		}
+		p.For(p.Int(0), p.Int(int64(p.Block/p.run)), 1, func(run Value) {
+			term := p.poly(block).times(p.Block).add(p.poly(run), int64(p.run))
+			sums := p.sumRun(a.add(term, int64(p.Left.Size())), rows, b.add(term, int64(termBytes)), panels)
+			p.addScaled(sums, vectors, f, total)
+		})
+	})
+	for r := range rows {
+		at := p.address(p.c.add(p.product(row.plus(r), p.cRow), 1).add(panel, 4*kernel.Panel))
+		for v := range vectors {
+			p.Write(F32, p.Width, at.Plus(v*p.Width), p.Read(Load, F32, p.Width, total(r, v), 0), 0)
+		}
+	}
+}
+
+// sumRun returns the sums of one run's products, row by row, as the unpacker has them.
+func (p *blockProduct) sumRun(a poly, rows int, b poly, panels int) []Value {
+	const wordBytes = 4 * kernel.Panel // of a panel
+	vectors, depth := panels*p.perPanel, p.Blocks*p.Block
+	rowBytes, panelBytes, words := depth*p.Left.Size(), depth/p.PerWord()*wordBytes, p.run/p.PerWord()
+	chains, unroll := 1, words
+	if p.Left == dtype.Float32 {
+		chains, unroll = max(fewestChains/(rows*vectors), 1), min(max(fewestChains/rows, 1), words)
+	}
+	sums := make([]Value, chains*rows*vectors)
+	for i := range sums {
+		sums[i] = p.start()
+	}
+	p.For(p.Int(0), p.Int(int64(words)), unroll, func(word Value) {
+		left, right := p.address(a.add(p.poly(word), int64(p.PerWord()*p.Left.Size()))), p.address(b.add(p.poly(word), wordBytes))
+		for range unroll {
+			for i := range panels {
+				p.Prefetch(right.Plus((panels + i) * panelBytes))
+			}
+			for i, part := range p.parts {
+				codes, chain := make([]Value, vectors), sums[i%chains*rows*vectors:]
+				for v := range codes {
+					codes[v] = part.right(p.Read(Load, I32, p.Width, right.Plus(v/p.perPanel*panelBytes+v%p.perPanel*p.Width), 0))
+				}
+				for r := range rows {
+					x := part.left(p.Read(Splat, I32, 4, left.Plus(r*rowBytes+part.offset), 0))
+					for v, code := range codes {
+						chain[r*vectors+v] = p.unpacker.add(x, code, chain[r*vectors+v])
+					}
+				}
+			}
+			left, right = left.Plus(p.PerWord()*p.Left.Size()), right.Plus(wordBytes)
+		}
+	})
+	for i, sum := range sums[rows*vectors:] {
+		sums[i%(rows*vectors)] = p.Op(Add, F32, sums[i%(rows*vectors)], sum)
+	}
+	return sums[:rows*vectors]
+}
+
+// blockFactors says where the scales, sums and zeros of one block lie, for a tile's first row and panel.
+type blockFactors struct{ aScales, aSums, bScales, bZeros Address }
+
+// addScaled adds scale * (sum - zero * the sum of the left operand) to each total. A block of several
+// runs takes off an equal part of that for each.
+func (p *blockProduct) addScaled(sums []Value, vectors int, f blockFactors, total func(r, v int) Address) {
+	share := float64(p.run) / float64(p.Block)
+	floats := func(at Address, t dtype.Type, v int) Value {
+		at = at.Plus((v/p.perPanel*p.Blocks*kernel.Panel + v%p.perPanel*p.lanes) * t.Size())
+		return p.cast(p.readVectors(at, t, nil), t, dtype.Float32).at(0)
+	}
+	scales, minusZeros := make([]Value, vectors), make([]Value, vectors)
+	for v := range scales {
+		scales[v], minusZeros[v] = floats(f.bScales, p.ScaleType, v), p.float(F32, float64(p.bias-p.MiddleCode())*share)
+		if p.ZeroType != dtype.Invalid {
+			minusZeros[v] = p.Op(FMA, F32, floats(f.bZeros, p.ZeroType, v), p.float(F32, -share), p.float(F32, float64(p.bias)*share))
+		}
+	}
+	for r := range len(sums) / vectors {
+		var leftScale Value
+		leftSum := p.Read(Splat, F32, 4, f.aSums.Plus(4*r*p.Blocks), 0)
+		if p.Left == dtype.Int8 {
+			leftScale = p.Read(Splat, F32, 4, f.aScales.Plus(4*r*p.Blocks), 0)
+		}
+		for v, sum := range sums[r*vectors:][:vectors] {
+			if sum = p.toFloats(sum); leftScale == 0 {
+				sum = p.Op(FMA, F32, leftSum, minusZeros[v], sum)
+			} else {
+				sum = p.Op(FMA, F32, sum, leftScale, p.Op(Mul, F32, leftSum, minusZeros[v]))
+			}
+			p.Write(F32, p.Width, total(r, v), p.Op(FMA, F32, sum, scales[v], p.Read(Load, F32, p.Width, total(r, v), 0)), 0)
+		}
+	}
+}

@@ -1,0 +1,44 @@
+package lower
+
+import (
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/ir/kernel"
+)
+
+// blockGEMM schedules a product by block-quantised weights. Nothing is staged, and the depth is not
+// cut: a register tile reads a quarter of the bytes that it would of float32, so the second-level
+// cache keeps up with it.
+func (e *evaluator) blockGEMM(op graph.PackedMatMul, n *graph.Node) (tasks, work dim.Expr) {
+	x, result := graph.NamePacked(n.In, n.In[0].Elem), n.Out[0]
+	last := result.Rank() - 1
+	p := &gemm{Node: n, rows: graph.Axes(last), groups: 1, columns: result.Shape[last], depth: x.Left.Shape[last:]}
+	e.machine.ColumnStep = 2 * kernel.Panel // the widest register tile; narrow tasks share one row evenly among threads
+	t, tasks := e.divide(p, dim.Const(e.machine.TileRows), e.machine.Tasks)
+
+	// from gives the address of a dense operand's element, whose first axes count as one.
+	from := func(v *graph.Value, axes int, flat dim.Expr) kernel.Address {
+		if v == nil {
+			return kernel.Address{}
+		}
+		start := e.stored(v, make([]dim.Expr, v.Rank()))
+		if v.Def != nil || !(graph.Strided{Strides: e.strided[start.Buffer].Strides}).IsDense(v.Type) {
+			graph.Failf("a %s needs its operands row-major, but got %v", graph.Name(op), v.Type)
+		}
+		return e.address(plus(start, flat.Mul(dim.Product(v.Shape[axes:]...))))
+	}
+	panel := dim.Const(kernel.Panel)
+	first, sums := e.let(t.column.Div(panel)), e.reserve(result.Elem, t.mostRows.Mul(t.mostColumns))
+	c := &kernel.BlockContract{
+		BlockFormat: op.Format(x.Left.Type), Left: x.Left.Elem, ScaleType: x.Scales.Elem, Blocks: int(p.depth[0].Offset()),
+		A: from(x.Left, last, t.row), AScales: from(x.LeftScales, last, t.row), ASums: from(x.Sums, last, t.row),
+		B: from(x.Words, 1, first), BScales: from(x.Scales, 1, first), BZeros: from(x.Zeros, 1, first),
+		C: e.address(sums), CRow: e.local(t.mostColumns), Rows: e.local(t.rows), Panels: e.local(t.columns.CeilDiv(panel)),
+	}
+	if x.Zeros != nil {
+		c.ZeroType = x.Zeros.Elem
+	}
+	e.top.add(c)
+	e.finishTile(p, t, sums)
+	return tasks, e.tileWork(p, t)
+}
