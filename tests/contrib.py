@@ -18,6 +18,8 @@ FLOAT = onnx.TensorProto.FLOAT
 RESULT_TYPES = {
     "m": np.int32,
     "n": np.int32,
+    "i": np.int32,
+    "I": np.int64,
     "l": np.int64,
     "L": np.int64,
     "b": np.int8,

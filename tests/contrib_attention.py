@@ -2,10 +2,13 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+import onnx
+import onnxruntime
 
 from casewriter import Arrays, Case
 from contrib import (
@@ -363,6 +366,58 @@ def multimodal_rotary_embedding() -> Iterator[Case]:
         )
 
 
+def sparse_attention() -> Iterator[Case]:
+    def inputs(packed: bool, b: int, s: int, p: int) -> Inputs:
+        s, p = (1, 37) if p else (35, 0)
+        qkv: Inputs = [normal(b, s, heads * SIZE) for heads in (HEADS, 2, 2)]
+        if packed:
+            qkv = [normal(b, s, (HEADS + 4) * SIZE), None, None]
+        rows, columns = (
+            np.array([[0, 1, 2, 4], [0, 1, 3, 5]], np.int32),
+            np.array([[0, 1, 0, 2, -1], [0, 0, 1, 1, 2]], np.int32),
+        )
+        lengths = np.full(b, s + p, np.int32)  # where they differ, the weights of ONNX Runtime do not add up to 1
+        caches = [normal(b, 2, 40, SIZE) for _ in "kv"]
+        return [
+            *qkv,
+            *caches,
+            Weight(rows),
+            Weight(columns),
+            np.array(s + p, np.int32),
+            lengths,
+            *(angles(SIZE) if packed else []),
+        ]
+
+    def in_place(model: onnx.ModelProto, feed: Arrays) -> Arrays:
+        """ONNX Runtime insists on one buffer for past and present."""
+        session = onnxruntime.InferenceSession(model.SerializeToString())
+        binding = session.io_binding()
+        values = {
+            port.name: onnxruntime.OrtValue.ortvalue_from_numpy(x.copy()) for port, x in zip(model.graph.input, feed)
+        }
+        for name, value in values.items():
+            binding.bind_ortvalue_input(name, value)
+        binding.bind_output("y")
+        binding.bind_ortvalue_output("k", values["x3"])
+        binding.bind_ortvalue_output("v", values["x4"])
+        session.run_with_iobinding(binding)
+        return binding.copy_outputs_to_cpu()
+
+    for packed in (0, 1):
+        rotary: dict[str, Any] = {"do_rotary": 1, "rotary_interleaved": 1, "scale": 0.2} if packed else {}
+        one = case(
+            "SparseAttention",
+            f"packed{packed}",
+            partial(inputs, bool(packed)),
+            "ykv",
+            num_heads=HEADS,
+            kv_num_heads=2,
+            sparse_block_size=16,
+            **rotary,
+        )
+        yield replace(one, expected=partial(in_place, one.model))
+
+
 def cases() -> Iterator[Case]:
     yield from attention()
     yield from multi_head_attention()
@@ -376,3 +431,4 @@ def cases() -> Iterator[Case]:
     yield in_half_precision(next(multi_head_attention()))
     yield in_half_precision(next(group_query_attention()))
     yield in_half_precision(next(rotary_embedding()))
+    yield from sparse_attention()

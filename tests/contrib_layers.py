@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from casewriter import Case
+from casewriter import Arrays, Case
 from contrib import (
     Inputs,
     case,
+    computed,
     in_half_precision,
     integers,
     normal,
@@ -98,7 +99,76 @@ def fused() -> Iterator[Case]:
             )
 
 
+def group_norms() -> Iterator[Case]:
+    """ONNX Runtime's optimiser writes these for Stable Diffusion, but has them on no CPU."""
+
+    def inputs(last: int, skip: str, b: int, s: int, p: int) -> Inputs:
+        shape = (b, s, 3, 12) if last else (b, 12, s, 3)
+        skips: dict[str, Inputs] = {
+            "": [],
+            "whole": [normal(*shape)],
+            "rows": [normal(b, 12), weight(12)],
+            "pixel": [normal(b, 1, 1, 12), weight(12)],
+        }
+        return [normal(*shape), weight(12), weight(12), *skips[skip]]
+
+    def expected(
+        last: int, activation: int, x: np.ndarray, gamma: np.ndarray, beta: np.ndarray, *added: np.ndarray
+    ) -> Arrays:
+        for term in added:
+            x = x + (term[:, None, None] if term.ndim == 2 else term)
+        groups = (np.moveaxis(x, 3, 1) if last else x).reshape(len(x), 3, 4, -1)
+        normed = (groups - groups.mean((2, 3), keepdims=True)) / np.sqrt(groups.var((2, 3), keepdims=True) + 0.1)
+        y = normed.reshape(len(x), 12, -1, 3) * gamma[:, None, None] + beta[:, None, None]
+        y = y / (1 + np.exp(-y)) if activation else y
+        return [np.moveaxis(y, 1, 3) if last else y, x][: 1 + bool(added)]
+
+    for last, activation, skip in ((1, 1, ""), (0, 0, ""), (1, 0, "whole"), (1, 1, "rows"), (1, 0, "pixel")):
+        attributes: dict[str, Any] = {"groups": 3, "epsilon": 0.1, "channels_last": last, "activation": activation}
+        op, outputs = ("SkipGroupNorm", "ys") if skip else ("GroupNorm", "y")
+        yield computed(
+            case(op, f"last{last}_{skip}", partial(inputs, last, skip), outputs, **attributes),
+            partial(expected, last, activation),
+        )
+
+
+def position_biases() -> Iterator[Case]:
+    """The buckets of T5, by the formula of its paper's code."""
+
+    def expected(both_ways: int, table: np.ndarray, queries: np.ndarray, keys: np.ndarray) -> Arrays:
+        ahead, buckets = np.arange(int(keys)) - np.arange(int(queries))[:, None], 32 >> both_ways
+        distance, exact = abs(ahead) if both_ways else np.maximum(-ahead, 0), buckets // 2
+        far = exact + (np.log2(np.maximum(distance, 1) / exact) / np.log2(128 / exact) * exact).astype(int)
+        bucket = np.where(distance < exact, distance, np.minimum(far, buckets - 1)) + both_ways * buckets * (ahead > 0)
+        return [table.reshape(1, 2, 32)[..., bucket]]
+
+    for both_ways in (0, 1):
+        one = case(
+            "RelativePositionBias",
+            f"both_ways{both_ways}",
+            lambda b, s, p: [weight(32, 2), np.array(7 * s), np.array(7 * s)],
+            max_distance=128,
+            is_bidirectional=both_ways,
+        )
+        yield computed(one, partial(expected, both_ways))
+
+
+def word_embeddings() -> Iterator[Case]:
+    def inputs(b: int, s: int, p: int) -> Inputs:
+        return [
+            integers(1, 9, s + 1, 7) * (np.arange(7) < np.arange(s + 1)[:, None]),
+            weight(5, 1, 3, 4),
+            weight(5),
+            weight(9, 4),
+        ]
+
+    yield case("WordConvEmbedding", "", inputs, embedding_size=5, conv_window_size=3, char_embedding_size=4)
+
+
 def cases() -> Iterator[Case]:
     yield from norms()
     yield from fused()
     yield in_half_precision(next(norms()))
+    yield from group_norms()
+    yield from position_biases()
+    yield from word_embeddings()

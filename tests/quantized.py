@@ -92,6 +92,9 @@ def qlinear() -> Iterator[Node]:
         for last in (0, 1):
             pool = {"kernel_shape": [2, 3], "pads": [1, 1, 0, 1], "strides": [2, 1], "channels_last": last}
             yield "com.microsoft.QLinearAveragePool", pool, [*x, *out]
+            for counted in (0, 1):
+                overhanging = {"kernel_shape": [4, 4], "strides": [3, 3], "ceil_mode": 1, "count_include_pad": counted}
+                yield "com.microsoft.QLinearAveragePool", pool | overhanging, [*x, *out]
             yield "com.microsoft.QLinearGlobalAveragePool", {"channels_last": last}, [*x, *out]
         probabilities = [np.float32(1 / 256), dtype(np.iinfo(dtype).min)]
         for opset in (11, 13):

@@ -45,6 +45,9 @@ func diagnose(data []byte, cause error) error {
 	if len(data) == 0 {
 		return errors.New("the file is empty")
 	}
+	if len(data) >= 8 && string(data[4:8]) == "ORTM" { // a FlatBuffer names its kind after a first offset
+		return errors.New("the file is not an ONNX model: it is in ONNX Runtime's own .ort format (use the .onnx file that it was converted from)")
+	}
 	start := bytes.TrimLeft(data, " \t\r\n\ufeff")
 	for _, i := range impostors {
 		if bytes.HasPrefix(start, []byte(i.prefix)) {

@@ -50,6 +50,9 @@ type Subgraph struct {
 	outer *scope
 }
 
+// DeclaredType is the type of a subgraph's input or output, with graph.AnySize for each unknown dim.
+func DeclaredType(port onnxpb.ValueInfo) graph.Type { return typeOf(port.Type, itemDim) }
+
 // Inline builds the subgraph on the given inputs, in whichever graph is being built.
 func (g Subgraph) Inline(inputs ...*graph.Value) []*graph.Value {
 	s := *g.outer

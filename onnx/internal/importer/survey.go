@@ -48,6 +48,9 @@ func (s surveyor) visit(p *plan, depth int) *extent {
 		}
 		if f := s.function(n); f != nil {
 			include(s.visitFunction(f, depth+1))
+		} else if n.Domain == Microsoft+".nchwc" {
+			graph.Failf("the model has the op %v: ONNX Runtime saved it with weights laid out for one kind of CPU. "+
+				"Use the original model, or save it again with an optimisation level of ORT_ENABLE_EXTENDED or lower", name)
 		} else if registry[name] == nil {
 			s.unsupported[name.String()] = true
 		}

@@ -35,7 +35,7 @@ func TestMaskOfLengths(t *testing.T) {
 
 func TestUnsupportedFormsAreRefused(t *testing.T) {
 	for node, message := range map[string]string{
-		`CausalConvWithState<channels_last=1>(x, x)`:                  `"channels_last" is not supported`,
+		`CausalConvWithState<ndim=2>(x, x)`:                           `along one axis only`,
 		`FusedMatMulActivation<activation="Loop">(x, x)`:              `"activation" is "Loop"`,
 		`FusedConv<activation="Clip", activation_params=[1.0]>(x, x)`: `Clip needs 2 activation_params`,
 	} {

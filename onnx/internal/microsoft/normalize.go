@@ -1,9 +1,9 @@
 package microsoft
 
 import (
-	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/support/dtype"
 	"github.com/smelt/smelt/onnx/internal/importer"
+	"github.com/smelt/smelt/onnx/internal/ops"
 )
 
 func init() {
@@ -13,7 +13,8 @@ func init() {
 	register(importer.Ops{
 		"SkipLayerNormalization":           {1: importer.Widened(skipLayerNormalization)},
 		"SkipSimplifiedLayerNormalization": {1: importer.Widened(skipSimplifiedLayerNormalization)},
-		"EmbedLayerNormalization":          {1: embedLayerNormalization},
+		"GroupNorm":                        {1: func(n *Node) { n.Return(groupNorm(n, n.In(0))) }},
+		"SkipGroupNorm":                    {1: skipGroupNorm},
 	})
 }
 
@@ -49,25 +50,41 @@ func skipSimplifiedLayerNormalization(n *Node) {
 	n.Return(y, n.Full(sum.Elem, 0, reciprocal.Shape...), reciprocal, sum)
 }
 
-func embedLayerNormalization(n *Node) {
-	ids, positions := n.In(0), n.Opt(8)
-	if ids.Rank() != 2 {
-		graph.Failf("its input_ids are %v, but must be [batch, sequence]", ids.Dense())
+// perChannel lays a vector, or a row for each image, along the channels of the node's first input.
+func perChannel(n *Node, x *Value) *Value {
+	rank := n.In(0).Rank()
+	x = n.Along(x, 2-x.Rank(), rank)
+	if n.Flag("channels_last", true) {
+		x = n.MoveAxis(x, 1, -1)
 	}
-	if positions == nil {
-		positions = n.Iota(ids.Shape[1])
+	return x
+}
+
+func groupNorm(n *Node, x *Value) *Value {
+	n.Expect("activation")
+	wide, isLast := n.Widen(x), n.Flag("channels_last", true)
+	if isLast {
+		wide = n.MoveAxis(wide, -1, 1)
 	}
-	embed := func(table int, ids *Value) *Value {
-		return n.Widen(n.Emit("Gather", nil, n.In(table), ids))
+	attrs := importer.Attrs{"num_groups": n.Static(ops.Heads(n, "groups")), "epsilon": n.Float("epsilon", 1e-5)}
+	y := n.Emit("GroupNormalization", attrs, wide, n.Widen(n.In(1)), n.Widen(n.In(2)))
+	if n.Flag("activation", false) {
+		y = silu(n, y)
 	}
-	sum := n.Add(embed(2, ids), embed(3, n.Broadcast(positions, ids.Shape...)))
-	if segments := n.Opt(1); segments != nil {
-		sum = n.Add(sum, embed(4, n.Conform(segments, "segment_ids", ids.Shape...)))
+	if isLast {
+		y = n.MoveAxis(y, 1, -1)
 	}
-	lengths := n.Full(dtype.Int32, 0, ids.Shape[0])
-	if mask := n.Opt(7); mask != nil {
-		lengths = n.Squeeze(n.Sum(n.Cast(n.Equal(n.Conform(mask, "the mask", ids.Shape...), 1), dtype.Int32), 1), 1)
+	return n.Cast(y, x.Elem)
+}
+
+func skipGroupNorm(n *Node) {
+	x, skip := n.In(0), n.In(3)
+	if skip.Rank() == 2 {
+		skip = perChannel(n, skip)
 	}
-	y := n.Emit("LayerNormalization", importer.Attrs{"epsilon": n.Float("epsilon", bertEpsilon)}, sum, n.In(5), n.In(6))
-	n.Return(n.Cast(y, n.In(2).Elem), lengths, n.Cast(sum, n.In(2).Elem))
+	sum := n.Add(x, n.Broadcast(skip, x.Shape...))
+	if bias := n.Opt(4); bias != nil {
+		sum = n.Add(sum, n.Broadcast(perChannel(n, bias), x.Shape...))
+	}
+	n.Return(groupNorm(n, sum), sum)
 }

@@ -15,7 +15,7 @@ func init() {
 		"QLinearLeakyRelu":         {1: qLinear("LeakyRelu", 1)},
 		"QLinearSigmoid":           {1: qLinear("Sigmoid", 1)},
 		"QLinearReduceMean":        {1: qLinear("ReduceMean", 1)},
-		"QLinearAveragePool":       {1: qLinear("AveragePool", 1)},
+		"QLinearAveragePool":       {1: qLinearAveragePool},
 		"QLinearGlobalAveragePool": {1: qLinear("GlobalAveragePool", 1)},
 		"QLinearSoftmax":           {1: qLinearSoftmax},
 		"QLinearWhere":             {1: qLinearWhere},
@@ -51,6 +51,19 @@ func qLinear(op string, inputs int) importer.Build {
 		y := channelsFirst(n, dequantized(n, 0), func(x *Value) *Value { return n.As(op, append([]*Value{x}, others...)...) })
 		n.Return(quantized(n, y, 3*inputs, n.In(0)))
 	}
+}
+
+// qLinearAveragePool differs from AveragePool where the last window overhangs the padding, as ceil_mode
+// allows: with count_include_pad, the overhang counts too.
+func qLinearAveragePool(n *Node) {
+	y := channelsFirst(n, dequantized(n, 0), func(x *Value) *Value {
+		if !n.Flag("count_include_pad", false) {
+			return n.As("AveragePool", x)
+		}
+		windows, taps := ops.PoolWindows(n, x, n.Of(x.Elem, 0))
+		return n.Squeeze(n.Mean(windows, taps...), taps...)
+	})
+	n.Return(quantized(n, y, 3, n.In(0)))
 }
 
 func qLinearSoftmax(n *Node) {

@@ -7,11 +7,11 @@ import (
 )
 
 func init() {
-	register(importer.Ops{"CausalConvWithState": {27: importer.Widened(CausalConvWithState)}})
+	register(importer.Ops{"CausalConvWithState": {27: importer.Widened(causalConvWithState)}})
 }
 
-// CausalConvWithState builds that op: a depthwise convolution that remembers the end of its input.
-func CausalConvWithState(n *Node) {
+// causalConvWithState is a depthwise convolution that remembers the end of its input.
+func causalConvWithState(n *Node) {
 	x, w, dilation := n.In(0), n.In(1), n.Int("dilation", 1)
 	if x.Rank() != 3 || w.Rank() != 3 || dilation < 1 {
 		graph.Failf("it cannot convolve %v with %v at a dilation of %d", x.Dense(), w.Dense(), dilation)

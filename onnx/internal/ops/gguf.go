@@ -85,17 +85,34 @@ func byteTable(f func(code int) float64) []float32 {
 
 func dequantizePacked(n *Node) {
 	name, isGGUF := strings.CutPrefix(n.Text("format", ""), "gguf:")
-	format, ok := ggufFormats[name]
-	if !ok || !isGGUF {
-		graph.Failf("the format %q is not supported", n.Text("format", ""))
+	if !isGGUF {
+		graph.Failf("the format %q is not supported", name)
 	}
-	x, shape := n.In(0), dim.Consts(n.Ints("shape")...)
+	n.Return(n.Cast(DecodeGGUF(n, name, n.In(0), dim.Consts(n.Ints("shape")...)), n.Elem("output_dtype", dtype.Float32)))
+}
+
+// DecodeGGUF turns a vector of bytes, in the block format of that name, into float32 of the given shape.
+func DecodeGGUF(n *Node, name string, x *Value, shape []dim.Expr) *Value {
+	format, ok := ggufFormats[name]
+	if !ok {
+		graph.Failf("the format %q is not supported", "gguf:"+name)
+	}
 	if x.Elem != dtype.Uint8 || len(shape) == 0 || shape[len(shape)-1].Mod(dim.Const(format.elements)) != (dim.Expr{}) {
 		graph.Failf("it needs uint8 and a last dim that is a multiple of %d, but got %v and %v", format.elements, x.Elem, shape)
 	}
 	count := dim.Product(shape...).Div(dim.Const(format.elements))
 	x = n.Reshape(n.Conform(x, "its input", count.Times(format.bytes)), count, dim.Const(format.bytes))
-	n.Return(n.Cast(n.Reshape(format.decode(blocks{n, x}), shape...), n.Elem("output_dtype", dtype.Float32)))
+	return n.Reshape(format.decode(blocks{n, x}), shape...)
+}
+
+// FloatsOfBytes reads a vector of bytes as little-endian floats of 16 or 32 bits, in the given shape.
+func FloatsOfBytes(n *Node, x *Value, elem dtype.Type, shape []dim.Expr) *Value {
+	count, size := dim.Product(shape...), elem.Size()
+	bits := blocks{n, n.Reshape(n.Conform(x, "its input", count.Times(size)), count, dim.Const(size))}.word(0, size)
+	if size == 2 {
+		bits = n.Cast(bits, dtype.Uint16)
+	}
+	return n.Reshape(bitcast(n, bits, elem), shape...)
 }
 
 // blocks reads a field of every block at once. Each value has a row for each block.

@@ -8,10 +8,10 @@ import (
 	"github.com/smelt/smelt/onnx/internal/importer"
 )
 
-func init() { register(importer.Ops{"LinearAttention": {27: LinearAttention}}) }
+func init() { register(importer.Ops{"LinearAttention": {27: linearAttention}}) }
 
-// LinearAttention builds that op: a loop over positions, with a matrix for each head as its state.
-func LinearAttention(n *Node) {
+// linearAttention is a loop over positions, with a matrix for each head as its state.
+func linearAttention(n *Node) {
 	qHeads, heads := Heads(n, "q_num_heads"), Heads(n, "kv_num_heads")
 	q, k := cutHeads(n, n.Widen(n.In(0)), qHeads), cutHeads(n, n.Widen(n.In(1)), heads)
 	if n.Int("v_num_heads", 0) != 0 {

@@ -107,10 +107,15 @@ func averagePool(n *Node) {
 	n.Return(n.Div(n.Squeeze(n.Sum(windows, taps...), taps...), count))
 }
 
+// PoolWindows returns the windows over x that the node's attributes describe, and the axes of their taps.
+func PoolWindows(n *Node, x, fill *Value) (windows *Value, taps []int) {
+	_, s := pooling(n, x)
+	return s.Windows(n, x, fill, 2)
+}
+
 func lpPool(n *Node) {
 	x := n.In(0)
-	_, s := pooling(n, x)
-	windows, taps := s.Windows(n, x, n.Of(x.Elem, 0), 2)
+	windows, taps := PoolWindows(n, x, n.Of(x.Elem, 0))
 	n.Return(n.Squeeze(lpNorm(n, windows, taps...), taps...))
 }
 

@@ -114,11 +114,17 @@ func multinomial(n *Node) {
 	}
 	batch, samples, classes := logits.Shape[0], dim.Const(n.Int("sample_size", 1)), logits.Shape[1]
 	n.Require(graph.Exceeds(dim.One, classes), "there are no classes to draw from")
+	n.Return(n.Cast(Draw(n, logits, fraction(n, randomBits(n, batch, samples), dtype.Float64)), n.Elem("dtype", dtype.Int32)))
+}
+
+// Draw turns float64 fractions, uniform in [0, 1), into classes with the odds that logits give. Both
+// have a row for each of a batch.
+func Draw(n *Node, logits, fractions *Value) *Value {
+	last := logits.Shape[1].Plus(-1)
 	weights := n.Exp(n.Sub(logits, n.Reduce(graph.Maximum, logits, 1)))
 	totals := n.Op(graph.Scan{By: graph.Sum, Axis: 1}, n.Cast(weights, dtype.Float64))
-	points := n.Mul(fraction(n, randomBits(n, batch, samples), dtype.Float64), n.Slice(totals, 1, classes.Plus(-1), dim.One))
-	drawn := n.Search(graph.UpperBound, n.Unsqueeze(totals, 1), points)
-	n.Return(n.Cast(n.Min(drawn, classes.Plus(-1)), n.Elem("dtype", dtype.Int32))) // only a NaN lies past the end
+	drawn := n.Search(graph.UpperBound, n.Unsqueeze(totals, 1), n.Mul(fractions, n.Slice(totals, 1, last, dim.One)))
+	return n.Min(drawn, last) // only a NaN lies past the end
 }
 
 // dropout drops nothing before opset 12, where only the caller could say that it is training.

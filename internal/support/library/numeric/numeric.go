@@ -5,6 +5,6 @@ import "github.com/smelt/smelt/internal/support/library"
 
 // Lookup returns the function of this package that has the given name.
 func Lookup(name string) (library.Func, bool) {
-	f, ok := map[string]library.Func{"Fourier": Fourier, "Determinants": Determinants}[name]
+	f, ok := map[string]library.Func{"Fourier": Fourier, "Determinants": Determinants, "Inverses": Inverses}[name]
 	return f, ok
 }
