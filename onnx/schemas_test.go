@@ -38,14 +38,23 @@ var harmless = map[string]string{
 	"ai.onnx.TopK sorted":                     "allows any order, and so the sorted one",
 	"ai.onnx.ml.LinearClassifier multi_class": "says how the model was trained; post_transform says how it scores",
 
-	"com.microsoft.CausalConvWithState ndim":                "the rank of the weights says the same",
-	"com.microsoft.EmbedLayerNormalization mask_index_type": "only shape inference reads it",
-	"com.microsoft.FusedMatMulActivation activation_axis":   "is for activations that are refused",
-	"com.microsoft.MatMulBnb4 training_mode":                "only decides whether weights are cached",
-	"com.microsoft.MatMulNBits accuracy_level":              "allows less precision, and asks for none",
-	"com.microsoft.RotaryEmbedding scale":                   "ONNX Runtime does not apply it",
-	"is_packed_batching":                                    "only turns off a check of the sequence's length",
+	"com.microsoft.WhisperBeamSearch init_decoder":            "is for GPT-2 alone",
+	"com.microsoft.QMoE accuracy_level":                       "allows less precision, and asks for none",
+	"com.microsoft.QMoE weights_prepacked":                    "names a layout only on a GPU; a CPU takes the weights as they are",
+	"com.microsoft.VarlenCausalConvWithState delta_offset":    "is for kernel_delta, which is refused",
+	"com.microsoft.VarlenCausalConvWithState group_size":      "the same",
+	"com.microsoft.WhisperBeamSearch cross_qk_layer_head":     "is for the output cross_qk, which is refused",
+	"com.microsoft.WhisperBeamSearch decoder_output_cross_qk": "the same",
+	"com.microsoft.EmbedLayerNormalization mask_index_type":   "only shape inference reads it",
+	"com.microsoft.FusedMatMulActivation activation_axis":     "is for activations that are refused",
+	"com.microsoft.MatMulBnb4 training_mode":                  "only decides whether weights are cached",
+	"com.microsoft.MatMulNBits accuracy_level":                "allows less precision, and asks for none",
+	"com.microsoft.RotaryEmbedding scale":                     "ONNX Runtime does not apply it",
+	"is_packed_batching":                                      "only turns off a check of the sequence's length",
 }
+
+// leftOut are the ops of com.microsoft that no maintained tool writes. docs/ops.md names them.
+var leftOut = []string{"AttnLSTM", "BifurcationDetector", "MatMulFpQ4", "MaxpoolWithMask", "SparseToDenseMatMul"}
 
 // unsuited are nodes of the ops, and of the ways through them, that no suite has.
 var unsuited = []string{
@@ -75,6 +84,7 @@ func readSchemas(t *testing.T, path string) unasked {
 	var schemas []struct {
 		Domain, Op string
 		Since      int
+		CPU        bool // ONNX Runtime runs it on one
 		Attributes []string
 		Optional   map[int]string
 	}
@@ -89,6 +99,9 @@ func readSchemas(t *testing.T, path string) unasked {
 	for _, s := range schemas {
 		op := specialise.OpName{Domain: s.Domain, Op: s.Op}
 		if _, ok := supported[op]; !ok {
+			if s.CPU && s.Domain == "com.microsoft" && !slices.Contains(leftOut, s.Op) {
+				t.Errorf("ONNX Runtime runs %v on a CPU, but it is neither supported nor listed as left out", op)
+			}
 			continue // a model that has it is refused
 		}
 		if all[op] == nil {

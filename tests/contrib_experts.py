@@ -139,6 +139,25 @@ def quantized_mixtures() -> Iterator[Case]:
         return run_node("MoE", [x, scores, *layers], normalize_routing_weights=1, **SWIGLU)
 
     yield computed(op((3, 4), 32, "bias", **SWIGLU), unpacked)
+
+    def apart(b: int, s: int, p: int) -> Inputs:
+        plain, third = (inputs((4, 4), 32, "plain_bias_zeros", b, s, p) for _ in range(2))
+        return [*plain[:8], *third[2:5], *plain[11:13], third[11]]
+
+    def interleaved(*given: np.ndarray) -> Arrays:
+        """A CPU has no third projection either, but takes its rows between those of the first."""
+        w, scales, bias, zeros = (
+            np.stack([given[i], given[j]], 2).reshape(EXPERTS, -1, *given[i].shape[2:])
+            for i, j in ((2, 8), (3, 9), (4, 10), (11, 13))
+        )
+        return run_node(
+            "QMoE",
+            [*given[:2], w, scales, bias, *given[5:8], None, None, None, zeros, given[12]],
+            block_size=32,
+            **SWIGLU,
+        )
+
+    yield computed(case("QMoE", "third", apart, block_size=32, **SWIGLU | {"swiglu_fusion": 0}), interleaved)
     yield op((4, 4), 16, "plain", activation_type="silu", k=3)
     yield op((4, 4), 0, "shares", **SWIGLU)
     yield op((4, 4), 0, "shares_normalised", normalize_routing_weights=1, **SWIGLU)

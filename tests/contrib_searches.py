@@ -97,7 +97,7 @@ def search(op: str, variant: str, order: Sequence[str], has: str, outputs: str, 
         source = normal(b, 5, 8) if "audio" in has else prompts(b, s)
         allowed = np.arange(WORDS) % 5 != p % 5
         values = {
-            "min": one(20 if "s" in outputs else 6 * ("min" in has)),
+            "min": one(20 if "s" in outputs or "endless" in has else 6 * ("min" in has)),
             "beams": one({0: 3, 6: 1}.get(p, 4)),
             "returned": one(1 + (p == 0)),
             "length": one(1.3 - p / 4),
@@ -168,9 +168,19 @@ def beams() -> Iterator[Case]:
         "mf",
         {"decoder": gpt(), "early_stopping": 1, "no_repeat_ngram_size": 3},
     )
-    t5 = {"model_type": 1, "decoder_start_token_id": 1}
+    t5: dict[str, Any] = {"model_type": 1, "decoder_start_token_id": 1}
     for has in ("length", "whole_mask_min", "encodes_only_repetition"):
         yield search("BeamSearch", "t5", BEAMS, has, "mfs" if "whole" in has else "mf", t5 | encoder_and_decoder(has))
+
+    # ONNX Runtime has an encoder only in a beam search, whose one beam is greedy while it may not end.
+    t5 |= encoder_and_decoder("")
+    beam = onnx_runtime(search("BeamSearch", "", BEAMS, "", "m", t5).model)
+
+    def greedily(feed: Arrays) -> Arrays:
+        return [beam([*feed, one(1), one(1), one(1.0)])[0][:, 0]]
+
+    for op in ("GreedySearch", "Sampling"):
+        yield replace(search(op, "t5", ONE_BEAM, "endless", "m", t5), expected=greedily)
 
     whisper = {
         "model_type": 2,

@@ -12,10 +12,14 @@ import onnx
 from onnxruntime.capi import onnxruntime_pybind11_state as runtime
 
 
+ON_A_CPU = {(k.domain, k.op_name) for k in runtime.get_all_opkernel_def() if k.provider == "CPUExecutionProvider"}
+
+
 def described(schema: Any) -> dict[str, Any]:
     return {
         "domain": schema.domain,
         "op": schema.name,
+        "cpu": (schema.domain, schema.name) in ON_A_CPU,
         "since": schema.since_version,
         "attributes": sorted(schema.attributes),
         "optional": {i: p.name for i, p in enumerate(schema.inputs) if p.option.name == "Optional"},

@@ -115,6 +115,7 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		{"", "empty"},
 		{string(good[:len(good)/3]), "cut off"},
 		{string((&Model{IRVersion: 8, Graph: &Graph{}}).Encode()), "no opset"},
+		{"\x14\x00\x00\x00ORTM\x00\x00\x0a\x00", "ONNX Runtime's own .ort format"},
 		{"version https://git-lfs.github.com/spec/v1\noid sha256:00\n", "Git LFS"},
 		{"\n<!doctype html><html></html>", "not an ONNX model: it is a web page"},
 		{"PK\x03\x04archive/data.pkl", "zip"},

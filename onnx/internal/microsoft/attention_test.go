@@ -36,6 +36,8 @@ func TestMaskOfLengths(t *testing.T) {
 func TestUnsupportedFormsAreRefused(t *testing.T) {
 	for node, message := range map[string]string{
 		`CausalConvWithState<ndim=2>(x, x)`:                           `along one axis only`,
+		`QMoE<quant_type="fp4">(x, x, x)`:                             `only "int" is supported`,
+		`nchwc.ReorderInput(x)`:                                       `laid out for one kind of CPU. Use the original model`,
 		`FusedMatMulActivation<activation="Loop">(x, x)`:              `"activation" is "Loop"`,
 		`FusedConv<activation="Clip", activation_params=[1.0]>(x, x)`: `Clip needs 2 activation_params`,
 	} {
@@ -48,4 +50,11 @@ func TestFusedOpsOfGPUs(t *testing.T) {
 	optest.Check(t, `g(float[1,1,2] x) => (split, sum, product) <float[2] b = {1, -1}, float[2,1] w = {1, 1}> {
 		split = com.microsoft.BiasSplitGelu(x, b)  sum = com.microsoft.BiasAdd(x, b, x)  product = com.microsoft.GemmFastGelu(x, w) }`,
 		`float[1,1,2] {-1.5, 2}`, `float[1,1,1] {-0.42067237}, float[1,1,2] {-2, 3}, float[1,1,1] {0.34571401}`)
+}
+
+func TestSharedBufferIsNotOverrun(t *testing.T) {
+	optest.Check(t, `g(int32[1] used) => (y, k) <float[1,1,1] q = {0}, float[1,1,1] x = {6}, float[1,1,2,1] past = {2, 9}> {
+		y, k, v = com.microsoft.MultiHeadAttention<num_heads=1>(q, x, x, "", "", "", past, past, used) }`,
+		`int32[1] {1}`, `float[1,1,1] {4}, float[1,1,2,1] {2, 6}`,
+		`int32[1] {2}`, `error: 3 positions do not fit in a buffer of 2`)
 }

@@ -105,8 +105,8 @@ func beamSearch(n *Node, modelType int, temperature *Value) {
 	n.Require(graph.Exceeds(dim.One, returned).Add(graph.Exceeds(returned, beams)), "it cannot return {} sequences from {} beams", returned, beams)
 	g, logits, cache := startGenerator(n, modelType, beams, n.Opt(9), n.Opt(10))
 	b := beam{g, scoreRules{g, n.Opt(2), n.Opt(6), n.Opt(7), n.Opt(8), temperature, nil}, n.Of(dtype.Float32, 1)}
-	if modelType == 2 {
-		b.rules.timestamps = n.Opt(11)
+	if processor := n.Opt(11); modelType == 2 { // only Whisper has one
+		b.rules.timestamps = processor
 	}
 	if given := n.Opt(5); given != nil {
 		b.lengthPenalty = n.Widen(n.Reshape(given))
