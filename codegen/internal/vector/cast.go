@@ -17,7 +17,7 @@ func (s *selector) cast(v vec, from, to dtype.Type) vec {
 		return v
 	}
 	for _, t := range []dtype.Type{from, to} {
-		if t.IsFloat() && t.Bits() < 16 || !t.IsNumber() && t != dtype.Bool {
+		if !t.IsNumber() && t != dtype.Bool {
 			refuse("a cast of %v to %v", from, to)
 		}
 	}
@@ -29,12 +29,16 @@ func (s *selector) cast(v vec, from, to dtype.Type) vec {
 		return s.cast(v.apply(func(a Value) Value { return s.Op(Widen, F16, s.narrow(U16, a)) }), dtype.Float32, to)
 	case from == dtype.BFloat16:
 		return s.cast(v.apply(func(a Value) Value { return s.shift(ShlN, U32, a, 16) }), dtype.Float32, to)
+	case from.IsFloat() && from.Bits() < 16:
+		return s.cast(v.apply(func(a Value) Value { return s.fromMinifloat(from, a) }), dtype.Float32, to)
 	case to == dtype.Bool:
 		return s.leaf(point.Ne, from, to, []vec{v, uniform(s.constant(from, 0))})
 	case to == dtype.Float16:
 		return s.roundedToOdd(v, from).apply(func(a Value) Value { return s.Op(Widen, U16, s.Op(Narrow, F16, a)) })
 	case to == dtype.BFloat16:
 		return s.roundedToOdd(v, from).apply(s.toBFloat16)
+	case to.IsFloat() && to.Bits() < 16:
+		return s.roundedToOdd(v, from).apply(func(a Value) Value { return s.toMinifloat(to, a) })
 	case from.IsFloat() && to.IsInt():
 		return s.floatToInt(v, from, to)
 	case parts(from) < parts(to) && from.IsInt() && to.IsFloat():
@@ -160,10 +164,14 @@ func (s *selector) halve(k Kind, v vec) vec {
 
 // joinMasks makes a Bool of the masks that comparisons of 8-byte lanes give.
 func (s *selector) joinMasks(v vec) vec {
-	if !s.HasOpmasks() {
-		return s.halve(I32, v)
+	var joined vec
+	if s.HasOpmasks() {
+		joined = pair(v, func(low, high Value) Value { return s.Op(Join, Mask, low, high) })
+	} else {
+		joined = s.halve(I32, v)
 	}
-	return pair(v, func(low, high Value) Value { return s.Op(Join, Mask, low, high) })
+	joined.wide = &v
+	return joined
 }
 
 // fit returns a mask for each register of a vector of t.
@@ -171,6 +179,8 @@ func (s *selector) fit(mask vec, t dtype.Type) vec {
 	switch {
 	case parts(t) == 1:
 		return mask
+	case mask.wide != nil:
+		return *mask.wide
 	case !s.HasOpmasks():
 		return s.widen(I32, mask)
 	}

@@ -48,13 +48,21 @@ func (x expansion) choice(e *point.Expr) vec {
 	if usual < wayOfItsOwn || x.remaining(e.Args[1], map[*point.Expr]bool{}) < 2*usual {
 		return both()
 	}
-	taken := mask.regs[0]
-	for _, m := range mask.regs[1:] {
-		taken = x.Op(mach.Or, mach.Mask, taken, m)
-	}
 	x.done = maps.Clone(x.done) // what the branch computes ends with it
 	varying := x.operands[0].varying || x.operands[len(x.operands)-1].varying
-	return x.branch(mach.Equal, x.Op(mach.Any, mach.Mask, taken), x.Int(0), e.Type, varying, func() vec { return no }, both)
+	return x.branch(mach.Equal, x.any(mask), x.Int(0), e.Type, varying, func() vec { return no }, both)
+}
+
+// any returns a Word that is 0 if mask holds in no lane.
+func (s *selector) any(mask vec) mach.Value {
+	if mask.wide != nil {
+		mask = *mask.wide
+	}
+	all := mask.regs[0]
+	for _, m := range mask.regs[1:] {
+		all = s.Op(mach.Or, mach.Mask, all, m)
+	}
+	return s.Op(mach.Any, mach.Mask, all)
 }
 
 // remaining counts the operations of e that are yet to be done.

@@ -2,6 +2,7 @@ package vector
 
 import (
 	"math"
+	"slices"
 
 	"github.com/smelt/smelt/codegen/internal/mach"
 	"github.com/smelt/smelt/internal/ir/kernel"
@@ -59,6 +60,10 @@ func (s *selector) leaf(leaf point.Leaf, t, result dtype.Type, args []vec) vec {
 		return s.bitcast(args[0], t, result)
 	case leaf == point.Select:
 		return s.choose(args[0], t, args[1], args[2])
+	case leaf == point.Pow && t.IsInt():
+		return s.integerPower(t, args[0], args[1])
+	case leaf == point.Rem && t.IsFloat() && t == t.Compute():
+		return s.remainder(t, args[0], args[1])
 	case leaf.IsFunction():
 		e := point.Expand(leaf, t)
 		if e == nil {
@@ -72,6 +77,13 @@ func (s *selector) leaf(leaf point.Leaf, t, result dtype.Type, args []vec) vec {
 	if parts(t) > parts(result) {
 		return s.joinMasks(v)
 	}
+	if t == dtype.Bool && !slices.ContainsFunc(args, func(a vec) bool { return a.wide == nil }) {
+		wide := make([]vec, len(args))
+		for i, a := range args {
+			wide[i] = *a.wide
+		}
+		return s.joinMasks(each(func(a, b, c mach.Value) mach.Value { return s.arithmetic(leaf, t, a, b, c) }, wide...))
+	}
 	return v
 }
 
@@ -83,7 +95,7 @@ func (s *selector) choose(mask vec, t dtype.Type, yes, no vec) vec {
 func (s *selector) arithmetic(leaf point.Leaf, t dtype.Type, a, b, c mach.Value) mach.Value {
 	k, op := kindOf(t), leafOps[leaf]
 	switch {
-	case t.IsFloat() && (t != t.Compute() || leaf == point.Rem), t == dtype.Complex64:
+	case t.IsFloat() && t != t.Compute(), t == dtype.Complex64:
 		refuse("%v of %v", leaf, t)
 	case t.IsFloat() && leaf == point.Neg:
 		return s.op(mach.Xor, k, a, s.signBit(k))
@@ -126,35 +138,4 @@ func (s *selector) wrap(t dtype.Type, v mach.Value) mach.Value {
 		return s.OpN(mach.ShrN, mach.I32, spare, s.OpN(mach.ShlN, mach.I32, spare, v))
 	}
 	return s.Op(mach.And, mach.I32, v, s.Lanes(mach.I32, 1<<t.Bits()-1))
-}
-
-// divide is Div or Rem of integers. No target has them for vectors.
-func (s *selector) divide(leaf point.Leaf, t dtype.Type, x, y vec) vec {
-	var q vec
-	switch {
-	case t == dtype.Uint64:
-		refuse("%v of %v", leaf, t)
-	case t != dtype.Int64:
-		// A quotient of 32-bit integers never rounds up to a whole float64.
-		q = each(func(a, b, _ mach.Value) mach.Value {
-			return s.smallInt(s.Op(mach.Div, mach.F64, a, b))
-		}, s.cast(x, t, dtype.Float64), s.cast(y, t, dtype.Float64))
-		q = s.cast(q, dtype.Int64, t)
-	case x.varying || y.varying:
-		xs, ys := s.stage(0, t, x), s.stage(1, t, y)
-		s.For(s.Int(0), s.Int(int64(s.size(t)*s.lanes/2)), 1, func(lane mach.Value) {
-			at := element(xs, lane, t)
-			s.Write(mach.Word, 8, at, s.Word(mach.Div, s.readWord(at, t), s.readWord(element(ys, lane, t), t)), 0)
-		})
-		q = s.readVectors(xs, t, nil)
-	default:
-		q = uniform(s.Op(mach.Spread, mach.I64, s.Word(mach.Div, s.Op(mach.First, mach.I64, x.at(0)), s.Op(mach.First, mach.I64, y.at(0)))))
-	}
-	k := kindOf(t)
-	return each(func(q, a, b mach.Value) mach.Value {
-		if leaf == point.Rem {
-			q = s.wrap(t, s.op(mach.Sub, k, a, s.op(mach.Mul, k, q, b)))
-		}
-		return s.op(mach.Select, k, s.op(mach.Eq, k, b, s.Lanes(k, 0)), s.Lanes(k, 0), q)
-	}, q, x, y)
 }

@@ -72,7 +72,9 @@ func operations(body []kernel.Stmt) int {
 		case *kernel.Contract, *kernel.BlockContract:
 			n += maxUnrolled
 		case *kernel.Compute:
-			if stmt.Leaf.IsFunction() {
+			if isWide := parts(stmt.Dst.Type) == 2; stmt.Leaf.IsFunction() && isWide {
+				n += maxInterleaved / 2 // twice the registers, and polynomials twice as long
+			} else if stmt.Leaf.IsFunction() {
 				n += 20
 			}
 		}

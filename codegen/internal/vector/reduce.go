@@ -29,13 +29,8 @@ func (s *selector) size(t dtype.Type) int {
 }
 
 func (s *selector) newSum(t dtype.Type, start mach.Value, varying bool) vec {
-	sum := vec{regs: make([]mach.Value, 1), varying: varying, local: s.span != nil}
-	if varying {
-		sum.regs = make([]mach.Value, s.size(t))
-	}
-	for i := range sum.regs {
-		sum.regs[i] = s.Var(kindOf(t), start)
-	}
+	sum := s.variables(t, uniform(start), varying)
+	sum.local = s.span != nil
 	return sum
 }
 

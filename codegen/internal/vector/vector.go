@@ -45,6 +45,7 @@ type vec struct {
 	regs    []mach.Value
 	varying bool
 	factors *[2]vec // of a product of floats
+	wide    *vec    // of a Bool that compares 8-byte lanes: the masks before they were joined
 	local   bool    // an accumulator that began in the vector loop
 }
 
@@ -153,7 +154,7 @@ func (s *selector) body(body []kernel.Stmt) {
 // read returns what r holds now, whatever is accumulated later.
 func (s *selector) read(r kernel.Reg) vec {
 	if _, ok := s.sums[r.ID]; ok {
-		return each(func(a, _, _ mach.Value) mach.Value { return s.Now(a) }, s.regs[r.ID])
+		return s.now(s.regs[r.ID])
 	}
 	return s.regs[r.ID]
 }

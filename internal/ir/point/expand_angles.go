@@ -6,29 +6,33 @@ import (
 	"github.com/smelt/smelt/internal/support/dtype"
 )
 
-// An angle is reduced to a fraction of a turn in 32-bit fixed point, where whole turns wrap away.
+// An angle is reduced to a fraction of a turn in fixed point, where whole turns wrap away.
+// These are for the 32 bits of a float32.
 const (
 	quarterTurn = 1 << 30
 	turnUnit    = 2 * math.Pi / (1 << 32)
 )
 
 // Up to here an angle takes the short way. Vector code goes the long one only if some lane must.
-const modestAngle = 0x1p17
+const modestAngle, modestAngleDouble = 0x1p17, 0x1p40
 
 // sin is within 3 ulp for every finite x.
 func sin(x formula) formula { return turnedSine(x.abs(), 0).flip(x.bits()) }
 
 // cos is within 3 ulp for every finite x.
-func cos(x formula) formula { return turnedSine(x.abs(), quarterTurn) }
+func cos(x formula) formula { return turnedSine(x.abs(), 1) }
 
 // turnedSine returns the sine of x >= 0 plus some quarter turns.
-func turnedSine(x formula, more int) formula {
+func turnedSine(x formula, more int64) formula {
 	by := func(reduce func(formula) (quarters, r formula)) formula {
 		quarters, r := reduce(x)
 		if more != 0 {
-			quarters = quarters.add(more)
+			quarters = quarters.add(more << (x.e.Type.Bits() - 2))
 		}
 		return sineOf(quarters, r)
+	}
+	if x.precision() == double {
+		return by(reduceModestAngle).unless(x.gt(modestAngleDouble), by(reduceAngleDouble))
 	}
 	return by(reduceModestAngle).unless(x.gt(modestAngle), by(reduceAngle))
 }
@@ -36,20 +40,19 @@ func turnedSine(x formula, more int) formula {
 // reduceModestAngle is reduceAngle by the method of Cody and Waite: it takes away a multiple of
 // π/2 in three parts, the first of them exactly.
 func reduceModestAngle(x formula) (quarters, r formula) {
-	const whole = 0x1.8p23 // in a sum with this, the last bit counts 1
-	shifted := x.fma(2/math.Pi, whole)
-	// Go's constants are exact enough to give each part from those before it.
-	const first, second = 0x1.921fb6p0, -0x1.777a5cp-25
+	p := x.precision()
+	shifted := x.fma(2/math.Pi, p.shifter())
 	r = x
-	for _, part := range []float64{first, second, math.Pi/2 - first - second} {
-		r = shifted.sub(whole).fma(-part, r)
+	for _, part := range p.quarterTurn {
+		r = shifted.sub(p.shifter()).fma(-part, r)
 	}
-	return shifted.bits().shl(30), r
+	return shifted.bits().shl(x.e.Type.Bits() - 2), r
 }
 
 // sineOf returns the sine of r plus the quarter turns in the top two bits of quarters.
 func sineOf(quarters, r formula) formula {
-	return r.oddSeries(sinSeries).unless(quarters.shl(1).lt(0), r.mul(r).polynomial(cosSeries)).flip(quarters)
+	p := r.precision()
+	return r.oddSeries(p.sin).unless(quarters.shl(1).lt(0), r.mul(r).polynomial(p.cos)).flip(quarters)
 }
 
 // reduceAngle splits x >= 1 into quarter turns and a rest of at most 1, by the method of Payne and
@@ -57,8 +60,8 @@ func sineOf(quarters, r formula) formula {
 // makes need be multiplied by m. No float32 comes closer to a quarter turn than 2^-32 turns, so 80
 // bits of that fraction are enough.
 func reduceAngle(x formula) (quarters, r formula) {
-	w := turnWindow(x.bitcast(dtype.Uint32).shr(fractionBits).sub(exponentBias))
-	m := x.bits().and(fractionMask).or(1 << fractionBits)
+	w := turnWindow(x.bitcast(dtype.Uint32).shr(single.fractionBits).sub(single.bias))
+	m := x.bits().and(1<<single.fractionBits - 1).or(1 << single.fractionBits)
 	middle := w[1].shr(8).bits().float().mul(0x1p-24)
 	low := w[1].shl(16).or(w[2].shr(16)).and(1<<24 - 1).bits().float().mul(0x1p-48)
 
@@ -99,7 +102,7 @@ func atan2(y, x formula) formula {
 	slope := rise.unless(steep, run).div(run.unless(steep, rise))
 	// These are 0/0 and inf/inf.
 	slope = slope.unless(rise.eq(run), slope.constant(1).unless(run.eq(0), 0))
-	angle := slope.oddSeries(atanSeries)
+	angle := slope.oddSeries(x.precision().atan)
 	angle = angle.unless(steep, angle.constant(math.Pi/2).sub(angle))
 	angle = angle.unless(x.bits().lt(0), angle.constant(math.Pi).sub(angle))
 	return angle.flip(y.bits())

@@ -34,7 +34,7 @@ func landmarks() []float32 {
 	xs := []float32{float32(math.NaN())}
 	for _, x := range []float32{
 		0, 0x1p-149, 0x1p-126, 0x1p-25, 0x1p-24, 0.5, math.Sqrt2 / 2, 1, math.Sqrt2, 2, 3, 1 << 23, 1 << 24, 1<<24 - 1,
-		20, 87.33655, 88.72284, 89, 103.97208, expLimit, tanhLimit, erfLimit, math.Pi / 4, math.Pi / 2, math.Pi,
+		20, 87.33655, 88.72284, 89, 103.97208, float32(single.expLimit), tanhLimit, erfLimit, math.Pi / 4, math.Pi / 2, math.Pi,
 		modestAngle, 1e30, math.MaxFloat32,
 	} {
 		for _, x := range []float32{math.Nextafter32(x, 0), x, math.Nextafter32(x, float32(inf))} {
@@ -248,7 +248,7 @@ func TestExpansionsAreShortAndSimple(t *testing.T) {
 			t.Errorf("the budget is %d", budget)
 		}
 	}
-	if Expand(Exp, dtype.Float64) != nil || Expand(Pow, dtype.Int32) != nil || Expand(Add, dtype.Float32) != nil {
-		t.Error("only functions on float32 should expand")
+	if Expand(Exp, dtype.Float16) != nil || Expand(Pow, dtype.Int32) != nil || Expand(Add, dtype.Float32) != nil {
+		t.Error("only functions on float32 and float64 should expand")
 	}
 }

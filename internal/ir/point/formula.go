@@ -16,8 +16,6 @@ type formula struct {
 // An operand is a formula, or a Go number that takes the type of the formula beside it.
 type operand any
 
-const signBit = uint32(1 << 31)
-
 var inf = math.Inf(1)
 
 func (x formula) as(t dtype.Type, o operand) *Expr {
@@ -26,6 +24,8 @@ func (x formula) as(t dtype.Type, o operand) *Expr {
 		return x.b.constant(t, t.FromInt(int64(o)))
 	case uint32:
 		return x.b.constant(t, t.FromInt(int64(o)))
+	case int64:
+		return x.b.constant(t, t.FromInt(o))
 	case float64:
 		return x.b.constant(t, t.FromFloat(o))
 	}
@@ -69,12 +69,14 @@ func (x formula) unless(condition formula, y operand) formula {
 }
 
 func (x formula) bitcast(t dtype.Type) formula { return formula{x.b, x.b.convert(Bitcast, x.e, t)} }
-func (x formula) bits() formula                { return x.bitcast(dtype.Int32) }
-func (x formula) fromBits() formula            { return x.bitcast(dtype.Float32) }
-func (x formula) float() formula               { return formula{x.b, x.b.convert(Cast, x.e, dtype.Float32)} }
+func (x formula) bits() formula                { return x.bitcast(x.precision().signed) }
+func (x formula) fromBits() formula            { return x.bitcast(x.precision().float) }
+func (x formula) float() formula               { return formula{x.b, x.b.convert(Cast, x.e, x.precision().float)} }
 
 // flip negates x where the integer sign has its top bit set.
-func (x formula) flip(sign formula) formula { return x.bits().apply(Xor, sign.and(signBit)).fromBits() }
+func (x formula) flip(sign formula) formula {
+	return x.bits().apply(Xor, sign.and(int64(-1)<<(x.e.Type.Bits()-1))).fromBits()
+}
 
 // polynomial evaluates coefficients, the constant first, by Horner's rule.
 func (x formula) polynomial(coefficients []float64) formula {

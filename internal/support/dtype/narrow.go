@@ -37,6 +37,20 @@ func (f *format) hasInfinity() bool     { return f.hasNaN() && f.overflow != f.n
 func (f *format) hasNegativeZero() bool { return !f.hasNaN() || f.nan != f.sign }
 func (f *format) isBareExponent() bool  { return f.sign == 0 }
 
+// Layout describes a float narrower than float32, for a back end that converts it.
+type Layout struct {
+	Sign, Largest, Overflow, NaN uint64 // codes, as in a format
+	Fraction, Bias               int
+
+	HasNaN, HasInfinity, HasNegativeZero bool
+}
+
+// Layout returns that of t, which is a float of at most 16 bits.
+func (t Type) Layout() Layout {
+	f := &formats[t]
+	return Layout{f.sign, f.largest, f.overflow, f.nan, f.fraction, f.bias, f.hasNaN(), f.hasInfinity(), f.hasNegativeZero()}
+}
+
 func (f *format) decode(bits uint64) float64 {
 	code := bits &^ f.sign
 	var x float64

@@ -25,6 +25,7 @@ type Case struct {
 	Kernel    *kernel.Kernel
 	Launches  []Launch
 	Tolerance float64 // the relative error allowed in floats, or 0 for none
+	Slack     float64 // and the absolute error
 }
 
 // Launch holds the arguments of a kernel.
@@ -150,5 +151,5 @@ func (c Case) near(t dtype.Type, got, want float64) bool {
 		tiny = 0x1p-1022
 	}
 	return math.IsNaN(got) && math.IsNaN(want) ||
-		c.Tolerance > 0 && !math.IsInf(want, 0) && math.Abs(got-want) <= c.Tolerance*math.Abs(want)+tiny
+		c.Tolerance > 0 && !math.IsInf(want, 0) && math.Abs(got-want) <= c.Tolerance*math.Abs(want)+tiny+c.Slack
 }

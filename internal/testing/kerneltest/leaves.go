@@ -41,6 +41,9 @@ func leafCases() (cases []Case) {
 				if leaf.IsFunction() {
 					w.Tolerance = tolerances[t]
 				}
+				if t == dtype.Float64 && (leaf == point.Sin || leaf == point.Cos) {
+					w.Slack = 0x1p-52 // Go's math, the oracle here, reduces a large angle only that well
+				}
 			}))
 		}
 	}
@@ -84,11 +87,19 @@ func castCases() (cases []Case) {
 						signed := func(i int) uint64 { return from.FromFloat(math.Copysign(limits[i/2], float64(i%2)-0.5)) }
 						w.launch(1, []int{n}, buffer(from, n, signed), w.noise(to, n))
 					}
+					if n := 3 << to.Bits(); from == dtype.Float32 && to.IsFloat() && to.Bits() <= 8 {
+						w.launch(1, []int{n}, buffer(from, n, func(i int) uint64 { return nearTie(to, uint64(i/3)) + uint64(i%3) - 1 }), w.noise(to, n))
+					}
 				}))
 			}
 		}
 	}
 	return cases
+}
+
+// nearTie returns the float32 that lies midway between a code of a small float and the one before.
+func nearTie(t dtype.Type, code uint64) uint64 {
+	return dtype.Float32.FromFloat((t.Float(code) + t.Float(max(code, 1)-1)) / 2)
 }
 
 // unfused rounds a product before it is added.
