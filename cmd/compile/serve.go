@@ -9,9 +9,7 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/smelt/smelt/serve"
@@ -97,10 +95,8 @@ func (f *serveFlags) check(paths []string) (err error) {
 	return err
 }
 
-func (f *serveFlags) serve(interrupted context.Context) error {
-	ctx, stop := signal.NotifyContext(interrupted, syscall.SIGTERM)
-	defer stop()
-	context.AfterFunc(ctx, stop) // a second signal ends the process
+// serve runs until ctx ends, and then until its requests do.
+func (f *serveFlags) serve(ctx context.Context) error {
 	log := f.config.Logger
 	server, err := f.server()
 	if err != nil {
@@ -136,12 +132,9 @@ func (f *serveFlags) serve(interrupted context.Context) error {
 		return err
 	case <-ctx.Done():
 	}
-	log.Info("draining")
 	handler.Drain()
-	select {
-	case <-time.After(f.drainDelay):
-	case <-interrupted.Done(): // someone at a terminal has no load balancer to wait for
-	}
+	log.Info("draining")
+	time.Sleep(f.drainDelay)
 	return server.Shutdown(context.Background()) // the handler bounds the time of each request
 }
 

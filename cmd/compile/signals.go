@@ -12,10 +12,8 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// drains is the annotation of a verb that takes its own time to end after a signal, as a server does.
-const drains = "drains"
-
-// grace is how long any other verb has. Compiling does not look at its context, nor does opening a pipe.
+// grace is how long a verb has to end after a signal, unless it is serve, which drains.
+// Compiling does not look at its context, nor does opening a pipe.
 const grace = time.Second
 
 // untilSignal returns a context that ends when the process is told to. No file is replaced after
@@ -39,10 +37,8 @@ const hangUp = syscall.Signal(1)
 // exitIfStuck ends the process if cmd is still at work a while after a signal.
 func exitIfStuck(cmd *cobra.Command) (done func() bool) {
 	return context.AfterFunc(cmd.Context(), func() {
-		if cmd.Annotations[drains] == "" {
-			time.Sleep(grace)
-			fmt.Fprintln(cmd.ErrOrStderr(), "compile: interrupted")
-			os.Exit(1)
-		}
+		time.Sleep(grace)
+		fmt.Fprintln(cmd.ErrOrStderr(), "compile: interrupted")
+		os.Exit(1)
 	})
 }

@@ -3,6 +3,7 @@ package independence
 import (
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 // A fact is what is proven of a value. The zero fact says that it is shared: neither its shape nor
@@ -10,7 +11,7 @@ import (
 //
 // A split value has one axis whose dim is outer·count·inner, where count is the number of rows, and
 // no other dim uses count. Read as three axes, its slice at r on the middle one is what a run on
-// row r alone would compute.
+// row r alone would compute. A sequence counts as having one axis.
 type fact struct {
 	split bool
 	axis  int
@@ -24,6 +25,9 @@ type fact struct {
 	stride dim.Expr
 	// bounds, if known, are those of an int64 value's elements in a lone run.
 	bounds *interval
+	// coordinates, if there are any, are the slices along the last axis, of which some are indices.
+	// That is how GatherND takes them.
+	coordinates []fact
 }
 
 // An interval holds both of its ends.
@@ -32,6 +36,9 @@ type interval struct{ low, high dim.Expr }
 func exactly(e dim.Expr) *interval { return &interval{e, e} }
 
 func (f fact) isIndex() bool { return f.stride != dim.Expr{} }
+
+// isPlain reports whether a value's rows are just what lone runs compute.
+func (f fact) isPlain() bool { return !f.isIndex() && f.coordinates == nil }
 
 // at returns f for a value with the same elements, whose rows lie along another axis.
 func (f fact) at(axis int) fact {
@@ -116,7 +123,7 @@ func (p *proof) alongBatch(shape []dim.Expr) fact {
 
 // check holds a value's shape to what its fact says of it.
 func (p *proof) check(v *graph.Value, f fact) {
-	p.require(!f.split || f.axis < v.Rank(), mixes)
+	p.require(!f.split || f.axis < v.Rank() || v.Kind == value.Sequence, mixes)
 	for axis, d := range v.Shape {
 		if f.split && axis == f.axis {
 			p.quotient(p.perRow(d), f.outer, mixes)
@@ -126,10 +133,9 @@ func (p *proof) check(v *graph.Value, f fact) {
 	}
 }
 
-// plain requires values that are just what lone runs compute.
 func (p *proof) plain(facts ...fact) {
 	for _, f := range facts {
-		p.require(!f.isIndex(), "depends on a row's place in the batch")
+		p.require(f.isPlain(), "depends on a row's place in the batch")
 	}
 }
 

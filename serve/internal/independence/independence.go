@@ -38,7 +38,7 @@ func Prove(g *graph.Graph) (*Batch, error) {
 		if err == nil {
 			return batch, nil
 		}
-		first = cmp.Or(first, err)
+		first = cmp.Or(first, fmt.Errorf("along %v, %w", symbols, err))
 	}
 	return nil, cmp.Or(first, errors.New("no dim of its inputs is free"))
 }

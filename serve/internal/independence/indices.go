@@ -62,8 +62,8 @@ func (f fact) isFactor() bool {
 
 // gather requires that each row of the indices reads shared data, or its own row of split data.
 func (p *proof) gather(from []int, shape, result []dim.Expr, data fact, indices []fact) fact {
-	p.plain(data)
 	out := p.aligned(indices...).layout()
+	out.stride, out.bounds = data.stride, data.bounds
 	p.require(out.split, mixes)
 	for axis, source := range from {
 		onRows := data.split && axis == data.axis
@@ -72,21 +72,50 @@ func (p *proof) gather(from []int, shape, result []dim.Expr, data fact, indices 
 			p.require(!onRows || data.outer == out.outer && p.size(shape[axis]) == p.size(result[source]), mixes)
 			continue
 		}
-		index := indices[0]
-		if indices = indices[1:]; !onRows {
-			p.plain(index)
-			continue
+		if onRows {
+			p.staysInRow(indices[0], data, shape[axis])
+		} else {
+			p.plain(indices[0])
 		}
-		span := p.perRow(shape[axis])
-		p.require(data.outer == dim.One && index.isIndex() && index.stride == span &&
-			index.bounds.low.NonNegative() && index.bounds.high.Plus(1).AtMost(span), "may index into another row")
+		indices = indices[1:]
 	}
 	return out
 }
 
+// staysInRow requires that each row of an index points into the same row of data, whose split axis has the given dim.
+func (p *proof) staysInRow(index, data fact, d dim.Expr) {
+	span := p.perRow(d)
+	p.require(data.outer == dim.One && index.isIndex() && index.stride == span &&
+		index.bounds.low.NonNegative() && index.bounds.high.Plus(1).AtMost(span), "may index into another row")
+}
+
+func (p *proof) concat(op graph.Concat, operands []*graph.Value, in []fact) fact {
+	out := p.aligned(in...)
+	p.avoids(out, op.Axis)
+	if slices.ContainsFunc(in, fact.isIndex) {
+		for _, v := range operands {
+			if op.Axis != v.Rank()-1 || v.Shape[op.Axis] != dim.One {
+				p.plain(in...)
+			}
+		}
+		out.coordinates = in
+	}
+	return out
+}
+
+// coordinate returns the fact of a slice that takes one coordinate out of their concat.
+func coordinate(n *graph.Node, in []fact) (fact, bool) {
+	if op, ok := n.Op.(graph.Slice); ok && op.Axis == n.In[0].Rank()-1 && op.Size == dim.One {
+		if i, ok := op.Start.Const(); ok && 0 <= i && i < int64(len(in[0].coordinates)) {
+			return in[0].coordinates[i], true
+		}
+	}
+	return fact{}, false
+}
+
 func (p *proof) scatter(from []int, shape, updated []dim.Expr, data, updates fact, indices []fact) fact {
 	p.require(data.split, mixes)
-	p.plain(updates)
+	p.plain(data, updates)
 	p.aligned(updates, p.gather(from, shape, updated, data, indices))
 	return data.layout()
 }

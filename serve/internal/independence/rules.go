@@ -41,6 +41,9 @@ func (p *proof) graph(g *graph.Graph, inputs []fact) []fact {
 }
 
 func (p *proof) node(n *graph.Node, in []fact) []fact {
+	if f, ok := coordinate(n, in); ok {
+		return []fact{f}
+	}
 	switch op := n.Op.(type) {
 	case graph.Fused:
 		return p.graph(op.Body, in)
@@ -57,6 +60,13 @@ func (p *proof) node(n *graph.Node, in []fact) []fact {
 		return nil
 	case graph.Store:
 		return in
+	}
+	for _, f := range in {
+		if f.coordinates != nil {
+			p.plain(f)
+		}
+	}
+	switch op := n.Op.(type) {
 	case graph.Iota:
 		return []fact{p.iota(op)}
 	case graph.Reshape:
@@ -65,6 +75,7 @@ func (p *proof) node(n *graph.Node, in []fact) []fact {
 		return []fact{p.broadcast(op, n.In[0].Shape, in[0])}
 	case graph.Call:
 		p.require(!op.Impure, "is random, or an op of the program's own")
+		p.require(op.Deferred == nil, "is compiled only when it runs")
 	}
 	p.fixedAttributes(n.Op)
 	if _, isPointwise := n.Op.(graph.Pointwise); !isPointwise && !slices.ContainsFunc(in, func(f fact) bool { return f.split }) {
@@ -111,6 +122,10 @@ func (p *proof) onRows(n *graph.Node, in []fact) fact {
 		return p.gather(op.From, n.In[0].Shape, n.In[1].Shape, x, in[1:])
 	case graph.Scatter:
 		return p.scatter(op.From, n.In[0].Shape, n.In[1].Shape, x, in[1], in[2:])
+	case graph.Concat:
+		return p.concat(op, n.In, in)
+	case graph.Call:
+		return p.call(op, n.In, in)
 	}
 	p.plain(in...)
 	switch op := n.Op.(type) {
@@ -121,8 +136,6 @@ func (p *proof) onRows(n *graph.Node, in []fact) fact {
 	case graph.Pad:
 		p.require(op.Before[x.axis] == dim.Expr{} && op.After[x.axis] == dim.Expr{}, mixes)
 		return x.layout()
-	case graph.Concat:
-		p.avoids(x, op.Axis)
 	case graph.Search:
 	case graph.MatMul:
 		p.shared(in[2:]...)
@@ -131,9 +144,6 @@ func (p *proof) onRows(n *graph.Node, in []fact) fact {
 		p.shared(in[1:]...)
 		return p.matMul(n.In[0].Rank(), 2, x, in[1])
 	case graph.Conv, graph.Winograd:
-		return p.byFirstAxis(in)
-	case graph.Call:
-		p.require(slices.Contains(rowByRow, op.Name), noRule)
 		return p.byFirstAxis(in)
 	default:
 		p.require(false, noRule)
@@ -144,8 +154,20 @@ func (p *proof) onRows(n *graph.Node, in []fact) fact {
 // rowByRow lists the library's functions that compute each slice along the first axis of their
 // result from the same slice of their first operand.
 var rowByRow = []string{
-	"TopK", "SumForest", "MaxForest", "CouplePairs", "Determinants", "LogCumSumExp", "Fourier",
+	"TopK", "SumForest", "SumPackedForest", "MaxForest", "CouplePairs", "Determinants", "LogCumSumExp", "Fourier", "ZipMaps",
 	"ParseNumbers", "FormatNumbers", "MatchStrings", "FindStrings", "TakeStrings",
+}
+
+func (p *proof) call(op graph.Call, operands []*graph.Value, in []fact) fact {
+	// Strings are moved by moving their numbers, which then index the flattened source.
+	if op.Name == "TakeStrings" && len(in) == 2 && in[1].split {
+		p.require(dim.Product(operands[1].Shape[:in[1].axis]...) == dim.One, mixes)
+		p.staysInRow(in[0], in[1], operands[1].Len())
+		return in[0].layout()
+	}
+	p.plain(in...)
+	p.require(slices.Contains(rowByRow, op.Name), noRule)
+	return p.byFirstAxis(in)
 }
 
 func (p *proof) byFirstAxis(in []fact) fact {

@@ -36,8 +36,8 @@ type Config struct {
 // Repository is a set of models. It is safe for many goroutines.
 type Repository struct {
 	Config
-	stop              context.CancelFunc
-	watcher, retiring sync.WaitGroup
+	stop               context.CancelFunc
+	watching, retiring sync.WaitGroup
 
 	mu     sync.RWMutex
 	models map[string][]Entry // by name, with the versions ascending
@@ -57,15 +57,15 @@ func (e Entry) Version() string { return strconv.FormatUint(e.version, 10) }
 // Open loads all the models, and then watches them. A broken one is only logged, unless that leaves
 // none, so that one bad file in a folder does not keep a server from restarting.
 func Open(ctx context.Context, c Config) (*Repository, error) {
-	r := &Repository{Config: c, models: map[string][]Entry{}, stop: func() {}}
-	w := &watcher{Repository: r, files: map[id]*watched{}}
+	w := newWatcher(c)
+	r := w.Repository
 	if err := w.start(ctx); err != nil {
 		r.Close()
 		return nil, err
 	}
 	if c.Poll > 0 {
 		ctx, r.stop = context.WithCancel(context.WithoutCancel(ctx))
-		r.watcher.Go(func() { w.watch(ctx) })
+		r.watching.Go(func() { w.watch(ctx) })
 	}
 	return r, nil
 }
@@ -165,7 +165,7 @@ func (r *Repository) retire(m *Model) {
 // Close refuses new requests, waits for those under way, and frees the models.
 func (r *Repository) Close() {
 	r.stop()
-	r.watcher.Wait()
+	r.watching.Wait()
 	r.mu.Lock()
 	r.closed = true
 	r.mu.Unlock()

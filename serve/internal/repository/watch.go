@@ -25,6 +25,10 @@ type watched struct {
 	missed bool   // by the last poll
 }
 
+func newWatcher(c Config) *watcher {
+	return &watcher{Repository: &Repository{Config: c, models: map[string][]Entry{}, stop: func() {}}, files: map[id]*watched{}}
+}
+
 func (w *watcher) start(ctx context.Context) error {
 	for _, path := range w.Paths {
 		found, err := find(path, w.Name)
