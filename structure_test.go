@@ -148,3 +148,17 @@ func checkPairs(t *testing.T, model *smelt.Model, pairs []string) {
 		}
 	}
 }
+
+func TestAShapeErrorNamesItsInputs(t *testing.T) {
+	for _, c := range []struct{ model, inputs, message string }{
+		{`g(float[B,S] ids) => (y) <float[3] table = {1, 2, 3}> { y = Add(ids, table) }`,
+			`float[1,2] {1, 2}`, `sizes 2 and 3 do not broadcast, where input "ids" has shape \[1 2\]$`},
+		{`g(float[N] a, float[M] b, bool c) => (y) { y = If<then_branch = t() => (s) { s = Add(a, b) }, else_branch = e() => (a) {}>(c) }`,
+			`float[2] {1, 2}, float[3] {1, 2, 3}, bool {true}`, `where input "a" has shape \[2\] and input "b" has shape \[3\]$`},
+		{`g(float[4] x, int64[1] s) => (y) { y = Reshape(x, s) }`, `float[4] {1, 2, 3, 4}, int64[1] {3}`, `where input "s" gives the sizes$`},
+	} {
+		for _, target := range targets {
+			checkPairs(t, compile(t, c.model, smelt.Target(target)), []string{c.inputs, "error: " + c.message})
+		}
+	}
+}

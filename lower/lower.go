@@ -18,13 +18,14 @@ import (
 // Lower schedules g for a machine. Any caches grow in place.
 func Lower(g *graph.Graph, m plan.Machine, caches ...plan.Cache) (_ *plan.Program, err error) {
 	defer graph.Catch(&err)
-	p := &program{machine: m, scheduled: map[string][]variant{}, kernels: map[string]int{}}
+	p := &program{machine: m, blamer: graph.NewBlamer(g), scheduled: map[string][]variant{}, kernels: map[string]int{}}
 	p.Graph, p.Main = g, p.block(g, &dim.Scope{}, caches)
 	return &p.Program, nil
 }
 
 type program struct {
 	plan.Program
+	blamer    *graph.Blamer
 	machine   plan.Machine
 	scheduled map[string][]variant // by all that a schedule depends on, since layers repeat
 	kernels   map[string]int       // by text
@@ -133,7 +134,8 @@ func (b *block) check(n *graph.Node) {
 		return
 	}
 	for _, c := range n.Constraints {
-		b.segment().Checks = append(b.segment().Checks, plan.Check{Constraint: c, Label: n.Label()})
+		c, input := b.blamer.Blame(c)
+		b.segment().Checks = append(b.segment().Checks, plan.Check{Constraint: c, Label: n.Label(), Input: input})
 	}
 }
 

@@ -41,6 +41,7 @@ type Segment struct {
 type Check struct {
 	graph.Constraint
 	Label string
+	Input string // the name of an input that the message blames, or ""
 }
 
 // Buffer holds one value.

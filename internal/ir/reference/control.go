@@ -13,7 +13,7 @@ import (
 // enter runs a subgraph. The symbols that it binds are its own.
 func (s *scope) enter(g *graph.Graph, inputs []*value.Value) []*value.Value {
 	check(s.ctx.Err())
-	inner := &scope{s.ctx, s.Options, maps.Clone(s.symbols)}
+	inner := &scope{s.ctx, s.Options, maps.Clone(s.symbols), s.model}
 	inner.arrive(graph.Types(g.Inputs), inputs, func(i int) string { return fmt.Sprintf("value %d of its subgraph", i) })
 	return inner.run(g, inputs)
 }

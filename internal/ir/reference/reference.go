@@ -37,6 +37,7 @@ func Run(ctx context.Context, g *graph.Graph, inputs []*value.Value, options Opt
 		return nil, fmt.Errorf("the model takes %d inputs, but got %d", len(g.Inputs), len(inputs))
 	}
 	s := newScope(ctx, options)
+	s.model = g
 	s.arrive(graph.Types(g.Inputs), inputs, func(i int) string {
 		if g.InputNames == nil {
 			return fmt.Sprintf("input %d", i)
@@ -62,6 +63,7 @@ type scope struct {
 	ctx context.Context
 	Options
 	symbols map[dim.Expr]int64
+	model   *graph.Graph // whose inputs a message names
 }
 
 func newScope(ctx context.Context, options Options) *scope {
@@ -69,7 +71,7 @@ func newScope(ctx context.Context, options Options) *scope {
 		options.Calls = catalog.Lookup
 	}
 	options.MaxBytes = cmp.Or(options.MaxBytes, DefaultMaxBytes)
-	return &scope{ctx, options, map[dim.Expr]int64{}}
+	return &scope{ctx, options, map[dim.Expr]int64{}, &graph.Graph{}}
 }
 
 func check(err error) {
@@ -140,7 +142,7 @@ func (s *scope) node(n *graph.Node, in []array) []array {
 	}
 	for _, c := range n.Constraints {
 		if s.eval(c.Violation) != 0 {
-			check(graph.Explain(c.Message, s.evalAll(c.Args)))
+			check(s.explain(c))
 		}
 	}
 	if definition, ok := graph.Define(n); ok {

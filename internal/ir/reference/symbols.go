@@ -6,6 +6,7 @@ import (
 
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/support/fault"
 	"github.com/smelt/smelt/internal/support/value"
 )
 
@@ -24,6 +25,12 @@ func (s *scope) evalAll(es []dim.Expr) []int64 {
 		ns[i] = s.eval(e)
 	}
 	return ns
+}
+
+// explain returns the error of a constraint that does not hold.
+func (s *scope) explain(c graph.Constraint) error {
+	c, input := graph.NewBlamer(s.model).Blame(c)
+	return &fault.Error{Kind: fault.ErrInput, Input: input, Err: graph.Explain(c.Message, s.evalAll(c.Args))}
 }
 
 func (s *scope) shape(dims []dim.Expr) []int {
