@@ -20,7 +20,7 @@ func Graph(data []byte, options ...Option) (*ir.Graph, error) {
 		return nil, err
 	}
 	defer source.Close()
-	g, err := source.Graph(s.Context, specialise.Spec{})
+	g, err := source.Graph(s.Context(), specialise.Spec{})
 	if err != nil {
 		return nil, err
 	}

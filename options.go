@@ -14,7 +14,7 @@ import (
 // CompileContext makes opening or building a model stop soon after ctx is done. What is compiled later,
 // for the inputs of a run, stops with the context of that run.
 func CompileContext(ctx context.Context) Option {
-	return func(s *settings.Settings) { s.Context = ctx }
+	return func(s *settings.Settings) { s.Until = ctx }
 }
 
 // FixDim gives the dims called name one size, for smaller and faster code.

@@ -58,13 +58,13 @@ func (c *programs) start() (err error) {
 	defer fault.Contain(&err, debug.SetPanicOnFault(true))
 	c.ports, _ = c.source.Ports()
 	c.compiling = make(chan struct{}, 1)
-	g, err := c.source.Graph(c.settings.Context, specialise.Spec{})
+	g, err := c.source.Graph(c.settings.Context(), specialise.Spec{})
 	if needs, depends := errors.AsType[*specialise.Needs](err); depends {
 		c.needs = *needs
 		return nil
 	}
 	if err == nil {
-		_, err = c.add(c.settings.Context, g, specialise.Spec{})
+		_, err = c.add(c.settings.Context(), g, specialise.Spec{})
 	}
 	return err
 }

@@ -65,7 +65,7 @@ func (s *Source) Graph(ctx context.Context, spec specialise.Spec) (*graph.Graph,
 
 // Neutral returns what an artifact stores: the graphs after the neutral passes.
 func (s *Source) Neutral() (stored artifact.Graphs, err error) {
-	ctx := s.settings.Context
+	ctx := s.settings.Context()
 	neutral := func(spec specialise.Spec) (*graph.Graph, error) {
 		g, err := s.Import(ctx, spec)
 		if err != nil {

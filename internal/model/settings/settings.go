@@ -2,6 +2,7 @@
 package settings
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"time"
@@ -22,8 +23,8 @@ type Settings struct {
 	specialise.Options
 	Skip []string // passes that do not run
 
-	// Context stops the compiling that is done when a model is opened or built.
-	Context context.Context
+	// Until, if set, stops the compiling that is done when a model is opened or built.
+	Until context.Context
 
 	Target      string
 	Threads     int
@@ -47,6 +48,9 @@ type Settings struct {
 	Err error
 }
 
+// Context is that of opening or building a model.
+func (s *Settings) Context() context.Context { return cmp.Or(s.Until, context.Background()) }
+
 // Machine is what the target's programs are lowered for.
 func (s *Settings) Machine() plan.Machine {
 	if s.Target != CUDA {
@@ -61,7 +65,7 @@ func (s *Settings) Machine() plan.Machine {
 
 // New applies options to the defaults.
 func New[Option ~func(*Settings)](options []Option) (*Settings, error) {
-	s := &Settings{Context: context.Background(), Target: "auto", MemoryLimit: min(8<<30, math.MaxInt)}
+	s := &Settings{Target: "auto", MemoryLimit: min(8<<30, math.MaxInt)}
 	for _, apply := range options {
 		if apply(s); s.Err != nil {
 			return nil, s.Err

@@ -60,18 +60,23 @@ func BenchmarkCompile(b *testing.B) {
 	}
 }
 
-// Unlike time, the memory that is allocated can be measured on a busy machine.
+// allocated returns the bytes that f allocates. Unlike time, those can be measured on a busy machine.
+func allocated(f func()) float64 {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	f()
+	runtime.ReadMemStats(&after)
+	return float64(after.TotalAlloc - before.TotalAlloc)
+}
+
+func allocatedToCompile(t *testing.T, text string) float64 {
+	file := onnxtext.Model(text).Encode()
+	return allocated(func() { compileOnce(t, file) })
+}
+
 func TestCompilingAllocatesLinearly(t *testing.T) {
 	for _, form := range forms {
-		allocated := func(n int) float64 {
-			var before, after runtime.MemStats
-			file := onnxtext.Model(form.text(n)).Encode()
-			runtime.ReadMemStats(&before)
-			compileOnce(t, file)
-			runtime.ReadMemStats(&after)
-			return float64(after.TotalAlloc - before.TotalAlloc)
-		}
-		if ratio := allocated(4000) / allocated(1000); ratio > 5 {
+		if ratio := allocatedToCompile(t, form.text(4000)) / allocatedToCompile(t, form.text(1000)); ratio > 5 {
 			t.Errorf("%s: 4 times the nodes take %.1f times the memory", form.name, ratio)
 		}
 	}

@@ -37,11 +37,6 @@ func TestCompileLimits(t *testing.T) {
 			"g(float v0) => (v33) <int64[1] first = {0}> {" + repeated(33, "v$j = Unsqueeze(v$i, first) ") + "}",
 			smelt.Limits{}, smelt.Limits{Rank: 33}, "33 axes, past the limit of 32",
 		},
-		"folded axes": {
-			`g(float[2,2] x) => (y) <int64[1] n = {4000000}, int64 zero = {0}> {
-				all = Expand(zero, n)  axes = ReduceMax(all)  y = ReduceSum(x, axes) }`,
-			smelt.Limits{}, smelt.Limits{FoldedBytes: 32 << 20}, "ReduceSum",
-		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := smelt.Compile(onnxtext.Model(c.model).Encode(), smelt.Limit(c.low))
@@ -51,6 +46,18 @@ func TestCompileLimits(t *testing.T) {
 	}
 	_, err := smelt.Compile(nil, smelt.Limit(smelt.Limits{Rank: 65}))
 	wantError(t, err, "rank above 64")
+}
+
+func TestAxesPastTheFoldingLimitAreLeftToTheRun(t *testing.T) {
+	const text = `g(float[2,2] x) => (y) <int64[1] n = {4000000}, int64 zero = {0}> {
+		all = Expand(zero, n)  axes = ReduceMax(all)  y = ReduceSum(x, axes) }`
+	late, folded := compile(t, text), compile(t, text, smelt.Limit(smelt.Limits{FoldedBytes: 32 << 20}))
+	if a, b := late.Outputs()[0].Type, folded.Outputs()[0].Type; a == b || b != "float32[1, 2]" {
+		t.Errorf("the output is %s, and %s with room to fold", a, b)
+	}
+	if inputs := feed(late, "float[2,2] {1, 2, 3, 4}"); !same(run(t, late, inputs), run(t, folded, inputs)) {
+		t.Error("the results differ")
+	}
 }
 
 // Each of these 4,000 constants is small enough to fold, but together they are a gigabyte.

@@ -82,6 +82,21 @@ func (n *Node) Concat(axis int, pieces ...*graph.Value) *graph.Value {
 	if len(pieces) == 1 {
 		return pieces[0]
 	}
+	// The offset of a piece is a sum over all before it. Joining in groups keeps those sums short.
+	const group = 16
+	sizes := map[dim.Expr]bool{}
+	for _, v := range pieces {
+		if axis < v.Rank() && v.Shape[axis].Terms() != nil {
+			sizes[v.Shape[axis]] = true
+		}
+	}
+	if len(sizes) > group {
+		var joined []*graph.Value
+		for few := range slices.Chunk(pieces, group) {
+			joined = append(joined, n.Shorten(n.Concat(axis, few...)))
+		}
+		return n.Concat(axis, joined...)
+	}
 	return n.Op(graph.Concat{Axis: axis}, pieces...)
 }
 

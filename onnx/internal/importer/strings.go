@@ -40,7 +40,7 @@ func Moving(build Build) Build {
 			if v != nil && v.Kind == value.Tensor && v.Elem == dtype.String {
 				v = n.Ranked(v)
 				n.inputs[i] = n.Reshape(n.Add(n.Iota(v.Len()), count), v.Shape...)
-				sources, count = append(sources, v), count.Add(v.Len())
+				sources, count = append(sources, v), n.Size(count.Add(v.Len()))
 			}
 		}
 		build(n)

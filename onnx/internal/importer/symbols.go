@@ -13,6 +13,10 @@ import (
 // slice of a slice could double it.
 const longDim = 160
 
+// mostSymbols is how many symbols a dim may have before it gets one of its own. Without that, the work
+// on a sum of many inputs would grow with the square of their number, or faster.
+const mostSymbols = 8
+
 // maxBound is the most sizes that one tensor may give: the pieces of a very fine Split.
 const maxBound = 1 << 16
 
@@ -152,7 +156,7 @@ func (n *Node) Size(d dim.Expr) dim.Expr {
 	if d == dim.Overflow {
 		graph.Failf("a size is too large: it overflows 64 bits")
 	}
-	if _, isConst := d.Const(); isConst || !FromData(d) && len(d.String()) <= longDim {
+	if _, isConst := d.Const(); isConst || !FromData(d) && len(d.String()) <= longDim && len(d.Symbols()) <= mostSymbols {
 		return d
 	}
 	return n.Named(d)
@@ -176,10 +180,19 @@ func (n *Node) Named(d dim.Expr) dim.Expr {
 
 // Shorten passes the dims of v through Size, as is done for the results of every node.
 func (n *Node) Shorten(v *graph.Value) *graph.Value {
+	if !v.IsPlain() {
+		return v
+	}
+	isDeep := false
 	for axis, d := range v.Shape {
-		if v.IsPlain() {
-			v = n.Slice(v, axis, dim.Expr{}, n.Size(d))
-		}
+		short := n.Size(d)
+		isDeep = isDeep || short != d && d.Atom() != nil && d.Atom().Op == dim.OpBroadcast && len(d.Symbols()) > 3
+		v = n.Slice(v, axis, dim.Expr{}, short)
+	}
+	// Each broadcast that a run decides adds a factor to the index of all that is fused before it. A
+	// concat of one piece ends the kernel there, at no cost but that of storing v.
+	if isDeep {
+		return n.Op(graph.Concat{}, v)
 	}
 	return v
 }

@@ -48,7 +48,7 @@ func einsum(n *Node) {
 		alone, others := partition(x.labels, func(l label) bool { return !isNeeded(l) && !y.has(l) })
 		x = labelled{n.Squeeze(n.Sum(x.Value, x.axes(alone)...), x.axes(alone)...), others}
 		if i > 0 {
-			x = contract(n, y, x, isNeeded)
+			x = contract(n, labelled{n.Shorten(y.Value), y.labels}, x, isNeeded)
 		}
 		y = x
 	}

@@ -56,7 +56,7 @@ func variadic(row string) importer.Build { return func(n *Node) { n.Return(combi
 func combine(n *Node, row string) *Value {
 	y := n.In(0)
 	for _, x := range n.From(1) {
-		y = n.Apply(row, y, x)
+		y = n.Apply(row, n.Shorten(y), x)
 	}
 	return y
 }
