@@ -157,7 +157,7 @@ def quantized_mixtures() -> Iterator[Case]:
             **SWIGLU,
         )
 
-    yield computed(case("QMoE", "third", apart, block_size=32, **SWIGLU | {"swiglu_fusion": 0}), interleaved)
+    yield computed(case("QMoE", "third", apart, block_size=32, activation_type="swiglu", k=2), interleaved)
     yield op((4, 4), 16, "plain", activation_type="silu", k=3)
     yield op((4, 4), 0, "shares", **SWIGLU)
     yield op((4, 4), 0, "shares_normalised", normalize_routing_weights=1, **SWIGLU)

@@ -10,6 +10,7 @@ import numpy as np
 from casewriter import Arrays, Case
 from contrib import (
     Inputs,
+    amended,
     case,
     computed,
     in_half_precision,
@@ -162,7 +163,10 @@ def word_embeddings() -> Iterator[Case]:
             weight(9, 4),
         ]
 
-    yield case("WordConvEmbedding", "", inputs, embedding_size=5, conv_window_size=3, char_embedding_size=4)
+    one = case("WordConvEmbedding", "", inputs, embedding_size=5, conv_window_size=3, char_embedding_size=4)
+    yield amended(
+        one, lambda feed, out: [np.where(feed[0][:, :1] > 0, out[0], 0)]
+    )  # it writes nothing for an empty word
 
 
 def cases() -> Iterator[Case]:
