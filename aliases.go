@@ -1,6 +1,10 @@
 package smelt
 
-import "github.com/smelt/smelt/runtime"
+import (
+	"log/slog"
+
+	"github.com/smelt/smelt/runtime"
+)
 
 // These are package runtime's types, so that most programs need only one import.
 type (
@@ -15,6 +19,8 @@ type (
 	Option  = runtime.Option
 	Op      = runtime.Op
 	Error   = runtime.Error
+	Cores   = runtime.Cores
+	Stats   = runtime.Stats
 )
 
 // These are package runtime's errors, for errors.Is. See [runtime.ErrInput] and those beside it.
@@ -24,6 +30,7 @@ var (
 	ErrModel    = runtime.ErrModel
 	ErrInternal = runtime.ErrInternal
 	ErrClosed   = runtime.ErrClosed
+	ErrInUse    = runtime.ErrInUse
 )
 
 // Tensor returns a tensor over data, which it does not copy. With no shape it is a scalar, not a
@@ -50,10 +57,25 @@ func Data[T Element](v *Value) ([]T, error) { return runtime.Data[T](v) }
 // Target picks what runs the model. See [runtime.Target].
 func Target(name string) Option { return runtime.Target(name) }
 
-// Threads sets how many threads all runs of a model share. The default, 0, is GOMAXPROCS.
+// Threads sets how many threads work on one run. The default, 0, is GOMAXPROCS. See [runtime.Threads].
 func Threads(n int) Option { return runtime.Threads(n) }
 
-// MemoryLimit sets how many bytes one run may take, weights aside. The default is 8 GiB.
+// NewCores returns a bound of n threads, for ShareCores.
+func NewCores(n int) *Cores { return runtime.NewCores(n) }
+
+// ShareCores keeps a model, and any others that are given c, within a bound. See [runtime.ShareCores].
+func ShareCores(c *Cores) Option { return runtime.ShareCores(c) }
+
+// MemoryBudget bounds the memory of all a model's runs together. See [runtime.MemoryBudget].
+func MemoryBudget(bytes int64) Option { return runtime.MemoryBudget(bytes) }
+
+// Name names the model in logs and CPU profiles.
+func Name(name string) Option { return runtime.Name(name) }
+
+// Logger is told of recompiles and of slow paths. See [runtime.Logger].
+func Logger(l *slog.Logger) Option { return runtime.Logger(l) }
+
+// MemoryLimit sets how many bytes one run may need, weights aside. The default is 8 GiB.
 func MemoryLimit(bytes int64) Option { return runtime.MemoryLimit(bytes) }
 
 // CheckWeights makes loading an artifact read all its weights, and compare their checksum.

@@ -65,7 +65,7 @@ func TestAGoFunctionMustGiveWhatItDeclares(t *testing.T) {
 	op := positives
 	op.Results = nil
 	_, err := compile(t, "g(float[N] x) => (y) { y = my.Positives(x) }", smelt.CustomOp(op)).Run(t.Context(), smelt.Values{"x": floats(1, -2)})
-	expectError(t, err, "has shape [1], but must have 2 on axis 0")
+	expectError(t, err, "has shape [1], but must be float32[N], here [2]")
 }
 
 // build returns the path of a model's artifact.

@@ -26,15 +26,15 @@ func goTool(t *testing.T, args ...string) string {
 
 // order has every package. Each may import only those before it.
 var order = strings.Fields(`
-	internal/support internal/support/fault internal/support/cpu internal/support/dtype internal/support/scalar internal/support/value
-	internal/support/memory internal/support/pool internal/support/gemm
+	internal/support internal/support/fault internal/support/cpu internal/support/dtype internal/support/scalar internal/support/sizes
+	internal/support/abi internal/support/clock internal/support/memory internal/support/value internal/support/pool internal/support/gemm
 	internal/support/library internal/support/library/numeric internal/support/library/picture internal/support/library/catalog
-	internal/support/standalone
+	internal/support/runner internal/support/standalone
 
 	internal/atomicfile internal/mapfile internal/suggest internal/tolerance
 
 	internal/ir/lex internal/ir/dim internal/ir/point internal/ir/kernel internal/ir/graph internal/ir/reference internal/ir/fold
-	internal/ir/weights internal/ir/plan ir internal/report
+	internal/ir/weights internal/ir/plan internal/ir/numbered ir internal/report
 
 	internal/model/onnxpb internal/model/specialise internal/model/settings internal/model/device
 	internal/testing/fence internal/testing/onnxtext internal/testing/casetest internal/testing/kerneltest

@@ -4,10 +4,9 @@ import (
 	"fmt"
 	"runtime"
 
-	features "golang.org/x/sys/cpu"
-
 	"github.com/smelt/smelt/codegen/internal/amd64"
 	"github.com/smelt/smelt/codegen/internal/arm64"
+	"github.com/smelt/smelt/codegen/internal/execmem"
 	"github.com/smelt/smelt/codegen/internal/mach"
 	"github.com/smelt/smelt/internal/support/cpu"
 )
@@ -31,9 +30,9 @@ type vectorTarget struct {
 }
 
 var vectorTargets = map[Target]vectorTarget{
-	AVX2:   {cpu.HasAVX2, features.X86.HasAVXVNNI, amd64.AVX2, amd64.AVX2VNNI},
-	AVX512: {cpu.HasAVX512, features.X86.HasAVX512VNNI, amd64.AVX512, amd64.AVX512VNNI},
-	NEON:   {func() bool { return runtime.GOARCH == "arm64" }, features.ARM64.HasASIMDDP, arm64.NEON, arm64.NEONDot},
+	AVX2:   {cpu.HasAVX2, cpu.HasAVXVNNI(), amd64.AVX2, amd64.AVX2VNNI},
+	AVX512: {cpu.HasAVX512, cpu.HasAVX512VNNI(), amd64.AVX512, amd64.AVX512VNNI},
+	NEON:   {func() bool { return runtime.GOARCH == "arm64" }, cpu.HasDotProduct(), arm64.NEON, arm64.NEONDot},
 }
 
 func (t vectorTarget) here() *mach.ISA {
@@ -41,6 +40,22 @@ func (t vectorTarget) here() *mach.ISA {
 		return t.dot()
 	}
 	return t.base()
+}
+
+// IsVector reports whether t is a target of machine code, and if so, whether this machine has its
+// dot product of bytes.
+func (t Target) IsVector() (vector, hasDot bool) {
+	v, vector := vectorTargets[t]
+	return vector, vector && v.hasDot
+}
+
+// Executable returns why this process may not run generated code, or nil if it may.
+func Executable() error {
+	region, err := execmem.Load([][]byte{{0}})
+	if err != nil {
+		return err
+	}
+	return region.Close()
 }
 
 // Resolve returns the target that name stands for on this machine. It is never Auto.

@@ -31,17 +31,17 @@ func (b *block) exchange(n *graph.Node) plan.Exchange {
 	for i, v := range n.In {
 		args[i] = b.operand(v)
 	}
-	return plan.Exchange{Args: args, Results: b.arrivals(n.Out)}
+	return plan.Exchange{Args: args, Results: b.incoming(n.Out)}
 }
 
 func (b *block) operand(v *graph.Value) plan.Operand {
 	return plan.Operand{Buffer: b.dense(v).buffer, Type: v.Dense()}
 }
 
-func (b *block) arrivals(values []*graph.Value) []*plan.Buffer {
+func (b *block) incoming(values []*graph.Value) []*plan.Buffer {
 	buffers := make([]*plan.Buffer, len(values))
 	for i, v := range values {
-		buffers[i] = b.buffer(plan.Arrival, v.Dense())
+		buffers[i] = b.buffer(plan.Incoming, v.Dense())
 		b.places[v] = whole(buffers[i])
 	}
 	return buffers

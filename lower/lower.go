@@ -20,6 +20,9 @@ func Lower(g *graph.Graph, m plan.Machine, caches ...plan.Cache) (_ *plan.Progra
 	defer graph.Catch(&err)
 	p := &program{machine: m, blamer: graph.NewBlamer(g), scheduled: map[string][]variant{}, kernels: map[string]int{}}
 	p.Graph, p.Main = g, p.block(g, &dim.Scope{}, caches)
+	if m.OwnMemory {
+		placeTransfers(p.Main)
+	}
 	return &p.Program, nil
 }
 
@@ -54,7 +57,7 @@ func (p *program) block(g *graph.Graph, bound *dim.Scope, caches []plan.Cache) *
 	}
 	b := &block{program: p, bound: bound, places: map[*graph.Value]place{}, joins: joins(declared)}
 	b.Segments = []*plan.Segment{{}}
-	b.Inputs = b.arrivals(g.Inputs)
+	b.Inputs = b.incoming(g.Inputs)
 	b.bound.Add(graph.BareSymbols(g.Inputs)...)
 	b.placeCaches(declared, caches)
 	for _, b.node = range g.Nodes {

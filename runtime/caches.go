@@ -10,99 +10,107 @@ import (
 	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/internal/support/dtype"
-	"github.com/smelt/smelt/internal/support/memory"
+	"github.com/smelt/smelt/internal/support/fault"
+	"github.com/smelt/smelt/internal/support/runner"
 	"github.com/smelt/smelt/internal/support/value"
 	"github.com/smelt/smelt/runtime/internal/executor"
 )
 
-// room says that a tensor has the strides of one with capacity along axis. With no capacity it is dense.
-type room struct{ axis, capacity int }
-
-// move lays v out as to says.
-func (from *room) move(v *value.Value, to room) {
-	if *from == to {
-		return
-	}
-	if from.capacity > 0 && to.capacity > 0 && from.axis != to.axis {
-		from.move(v, room{})
-	}
-	axis := max(from.axis, to.axis)
-	inner := v.Elem.Size() * (&value.Value{Shape: v.Shape[axis+1:]}).Len()
-	rows, length := (&value.Value{Shape: v.Shape[:axis]}).Len(), v.Shape[axis]*inner
-	old, step, oldStep := v.Data[:cap(v.Data)], max(to.capacity*inner, length), max(from.capacity*inner, length)
-	moved := memory.Aligned(rows * step)
-	for row := range rows {
-		copy(moved[row*step:][:length], old[row*oldStep:])
-	}
-	v.Data, *from = moved[:len(v.Data)], to
-}
-
-// runner returns what runs p for s: with the links that are caches in place, if there are any.
-func (s *Stream) runner(p *program) (runner, error) {
-	m := s.session.model
-	var caches []plan.Cache
-	var grown []*link
-	for _, l := range s.links {
-		if c, ok := s.cache(p, l, caches); ok {
-			caches, grown = append(caches, c), append(grown, l)
+// streamInstance returns what runs p for a stream: with the links that are caches in place, if there are any.
+func (m *model) streamInstance(p *program, stream *runner.Stream) (instance, error) {
+	g := &growing{limit: m.engine.Limit(), capacity: value.Value{Elem: dtype.Uint8, Shape: []int{0, 0}}}
+	for _, l := range stream.Links {
+		if c, ok := m.cache(p, l, g.caches); ok {
+			g.caches, g.links = append(g.caches, c), append(g.links, l)
 		} else {
-			l.room.move(l.kept.inner(), room{})
+			l.Space(runner.Spacing{})
 		}
 	}
-	if m.programs.settings.Target == settings.CUDA {
-		x := p.code.NewExecutor(m.threads)
-		for _, l := range s.links {
-			x.Keep(l.output)
+	if g.caches == nil {
+		plain, err := m.programs.instance(p)
+		if x, ok := plain.(*executor.Executor); ok && x.Keep != nil {
+			for _, l := range stream.Links {
+				x.Keep[l.Output] = true
+			}
 		}
-		return x.Run, nil
-	} else if caches == nil {
-		return m.programs.runner(p, m.threads), nil
+		return plain, err
 	}
-	code, err := m.programs.withCaches(p, caches)
+	code, err := p.withCaches(g.caches)
 	if err != nil {
 		return nil, err
 	}
-	x, added := code.NewExecutor(m.threads), sizeOf(p.graph, caches[0].Added)
-	capacity := &value.Value{Elem: dtype.Uint8, Shape: []int{0, 0}}
-	var all []*value.Value
-	return func(ctx context.Context, in, out []*value.Value) error {
-		length := in[caches[0].Input].Shape[caches[0].Axis] + added(in)
-		if capacity.Shape[0] = grown[0].room.capacity; length > capacity.Shape[0] || capacity.Shape[0] == 0 {
-			capacity.Shape[0] = max(length+length/2, fewestInCache)
-		}
-		var bytes float64
-		for i, c := range caches {
-			past := in[c.Input]
-			if to := (room{c.Axis, capacity.Shape[0]}); grown[i].room != to {
-				if bytes += dim.Product(dim.Consts(graph.With(past.Shape, c.Axis, to.capacity)...)...).Estimate() * float64(past.Elem.Size()); bytes > float64(m.programs.settings.MemoryLimit) {
-					return fmt.Errorf("caches of length %d are past the memory limit of %d bytes", length, m.programs.settings.MemoryLimit)
-				}
-				grown[i].room.move(past, to)
-			}
-			out[c.Output].Data = nil
-		}
-		all = append(append(all[:0], in...), capacity)
-		if err := x.Run(ctx, all, out); err != nil {
-			return err
-		}
-		for _, c := range caches {
-			past, present := in[c.Input], out[c.Output]
-			present.Elem, present.Shape = past.Elem, append(present.Shape[:0], past.Shape...)
-			present.Shape[c.Axis] = length
-			present.Data = past.Data[:present.Len()*present.Elem.Size()]
-		}
-		return nil
-	}, nil
+	g.added = sizeOf(p.graph, g.caches[0].Added)
+	g.Executor, err = code.NewExecutor(m.engine)
+	return g, err
+}
+
+// growing runs a program whose caches grow in place, and gives them the room for that.
+type growing struct {
+	*executor.Executor
+	caches []plan.Cache
+	links  []*runner.Link // of each cache
+	added  func(in []*value.Value) int
+	limit  int64
+
+	capacity value.Value // the program's last input
+	in       []*value.Value
 }
 
 // fewestInCache spares a short text all moves.
 const fewestInCache = 128
 
+func (g *growing) Run(ctx context.Context, in, out []*value.Value) error {
+	length := in[g.caches[0].Input].Shape[g.caches[0].Axis] + g.added(in)
+	capacity, err := g.capacityFor(length, in)
+	if err != nil {
+		return err
+	}
+	for i, c := range g.caches {
+		g.links[i].Space(runner.Spacing{Axis: c.Axis, Capacity: capacity})
+		out[c.Output].Data = nil
+	}
+	g.capacity.Shape[0], g.in = capacity, append(append(g.in[:0], in...), &g.capacity)
+	err = g.Executor.Run(ctx, g.in, out)
+	if clear(g.in); err != nil {
+		return err
+	}
+	for _, c := range g.caches {
+		past, present := in[c.Input], out[c.Output]
+		present.Elem, present.Shape = past.Elem, append(present.Shape[:0], past.Shape...)
+		present.Shape[c.Axis] = length
+		present.Data = past.Data[:present.Len()*present.Elem.Size()]
+	}
+	return nil
+}
+
+// capacityFor leaves room to spare where it must grow, as far as the memory limit allows.
+func (g *growing) capacityFor(length int, in []*value.Value) (int, error) {
+	var bytes float64 // for each position
+	for _, c := range g.caches {
+		past := in[c.Input]
+		position := float64(past.Elem.Size())
+		for axis, size := range past.Shape {
+			if axis != c.Axis {
+				position *= float64(size)
+			}
+		}
+		bytes += position
+	}
+	most := int(float64(g.limit) / max(bytes, 1))
+	if max(length, 1) > most {
+		return 0, fault.Errorf(ErrLimit, "caches of length %d are past the memory limit of %d bytes", length, g.limit)
+	}
+	if had := g.links[0].Spacing.Capacity; had >= max(length, 1) {
+		return min(had, most), nil
+	}
+	return min(max(length+length/2, fewestInCache), most), nil
+}
+
 // cache returns l as a cache of p, if it is one that grows in step with the others.
-func (s *Stream) cache(p *program, l *link, others []plan.Cache) (plan.Cache, bool) {
-	g, target := p.graph, s.session.model.programs.settings.Target
-	c, ok := plan.CacheOf(g, slices.Index(p.takes, l.input), l.output)
-	if !ok || target == settings.Reference || target == settings.CUDA || sizeOf(g, c.Added) == nil {
+func (m *model) cache(p *program, l *runner.Link, others []plan.Cache) (plan.Cache, bool) {
+	g := p.graph
+	c, ok := plan.CacheOf(g, slices.Index(p.takes, l.Input), l.Output)
+	if !ok || m.target == settings.Reference || m.target == settings.CUDA || sizeOf(g, c.Added) == nil {
 		return c, false
 	}
 	length := func(c plan.Cache) dim.Expr { return g.Inputs[c.Input].Shape[c.Axis] }
@@ -123,7 +131,7 @@ func sizeOf(g *graph.Graph, d dim.Expr) func(in []*value.Value) int {
 }
 
 // withCaches returns the code of p in which caches grow in place. All streams with those share it.
-func (c *programs) withCaches(p *program, caches []plan.Cache) (*executor.Program, error) {
+func (p *program) withCaches(caches []plan.Cache) (*executor.Program, error) {
 	p.loading.Lock()
 	defer p.loading.Unlock()
 	key := fmt.Sprint(caches)

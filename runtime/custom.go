@@ -44,7 +44,6 @@ func CustomOp(op Op) Option {
 	}
 }
 
-// call copies the results, which may be the arguments or memory that Func uses again.
 func (op Op) call(in []*value.Value) ([]*value.Value, error) {
 	args := make([]*Value, len(in))
 	for i, v := range in {
@@ -54,14 +53,7 @@ func (op Op) call(in []*value.Value) ([]*value.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	out := container(value.Sequence, results...).inner().Items
-	for i, v := range out {
-		if err := v.Check(); err != nil {
-			return nil, fmt.Errorf("result %d %w", i, err)
-		}
-		out[i] = v.Clone()
-	}
-	return out, nil
+	return value.Adopt(container(value.Sequence, results...).inner().Items...)
 }
 
 func (op Op) types(operands []graph.Type) ([]graph.Type, error) {

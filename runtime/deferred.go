@@ -6,9 +6,12 @@ import (
 	"sync"
 
 	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/model/specialise"
+	"github.com/smelt/smelt/internal/support/clock"
 	"github.com/smelt/smelt/internal/support/library"
 	"github.com/smelt/smelt/internal/support/pool"
 	"github.com/smelt/smelt/internal/support/value"
+	"github.com/smelt/smelt/runtime/internal/executor"
 )
 
 // mostDeferred bounds the code that is kept for one deferred node.
@@ -26,7 +29,7 @@ type deferredCall struct {
 
 type deferredProgram struct {
 	*program
-	idle sync.Pool // of runners
+	idle sync.Pool // of executors
 }
 
 // linkDeferred gives p a function for each deferred call in its graph.
@@ -54,16 +57,18 @@ func (d *deferredCall) run(env *library.Env, args []*value.Value) ([]*value.Valu
 	if err != nil {
 		return nil, err
 	}
-	run, ok := p.idle.Get().(runner)
+	x, ok := p.idle.Get().(*executor.Executor)
 	if !ok {
-		run = d.programs.runner(p.program, d.programs.threads)
+		if x, err = p.code.NewExecutor(d.programs.engine); err != nil {
+			return nil, err
+		}
+		clear(x.Keep)
 	}
-	defer p.idle.Put(run)
-	results := make([]*value.Value, len(g.Outputs))
-	for i := range results {
-		results[i] = &value.Value{}
-	}
-	return results, run(ctx, args, results)
+	defer p.idle.Put(x)
+	results := value.Blanks(len(g.Outputs))
+	x.Within = env
+	defer func() { x.Within = nil }()
+	return results, x.Run(ctx, args, results)
 }
 
 func (d *deferredCall) program(g *graph.Graph) (*deferredProgram, error) {
@@ -73,10 +78,12 @@ func (d *deferredCall) program(g *graph.Graph) (*deferredProgram, error) {
 	if p != nil {
 		return p, nil
 	}
+	start := clock.Now()
 	loaded, err := d.programs.load(g)
 	if err != nil {
 		return nil, err
 	}
+	d.programs.compiled(clock.Now()-start, specialise.Spec{})
 	d.Lock()
 	defer d.Unlock()
 	if len(d.loaded) >= mostDeferred {

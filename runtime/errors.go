@@ -1,6 +1,9 @@
 package runtime
 
-import "github.com/smelt/smelt/internal/support/fault"
+import (
+	"github.com/smelt/smelt/internal/support/fault"
+	"github.com/smelt/smelt/internal/support/runner"
+)
 
 // The kinds of error, for errors.Is. A run that was stopped fails with the error of its context, or
 // with ErrClosed, and has none of these.
@@ -20,6 +23,9 @@ var (
 
 // ErrClosed is the result of a run that Close has stopped, or that starts after it.
 var ErrClosed = fault.ErrClosed
+
+// ErrInUse is the result of a run on a Session or a Stream that another goroutine is running.
+var ErrInUse = runner.ErrInUse
 
 // Error is what errors.As finds in an error that has a kind. Its field Kind is ErrInput, ErrLimit,
 // ErrModel or ErrInternal, Input names the input that is to blame if that is known, and Err is the cause.

@@ -3,17 +3,21 @@ package runtime
 import (
 	"context"
 	"errors"
+	"maps"
 	"runtime"
 	"runtime/debug"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/reference"
 	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/internal/model/specialise"
+	"github.com/smelt/smelt/internal/support/clock"
 	"github.com/smelt/smelt/internal/support/fault"
-	"github.com/smelt/smelt/internal/support/pool"
+	"github.com/smelt/smelt/internal/support/runner"
 	"github.com/smelt/smelt/internal/support/value"
 	"github.com/smelt/smelt/runtime/internal/executor"
 )
@@ -26,7 +30,9 @@ type programs struct {
 	source   specialise.Source
 	settings *settings.Settings
 	ports    []specialise.Port
-	threads  *pool.Pool
+	engine   *runner.Engine
+
+	compiles, compileTime atomic.Int64
 
 	// compiling holds a token while anything compiles. It guards the source and needs.
 	compiling chan struct{}
@@ -50,21 +56,26 @@ type program struct {
 	frees   []func() error
 }
 
-// A runner is what a session runs a program with.
-type runner func(ctx context.Context, in, out []*value.Value) error
+// An instance is what one session runs a program with.
+type instance interface {
+	Run(ctx context.Context, in, out []*value.Value) error
+	// Release gives back the memory that it keeps from run to run.
+	Release()
+}
 
 // start compiles the general program, if there is one, so that its errors come at once.
 func (c *programs) start() (err error) {
 	defer fault.Contain(&err, debug.SetPanicOnFault(true))
 	c.ports, _ = c.source.Ports()
 	c.compiling = make(chan struct{}, 1)
+	start := clock.Now()
 	g, err := c.source.Graph(c.settings.Context(), specialise.Spec{})
 	if needs, depends := errors.AsType[*specialise.Needs](err); depends {
 		c.needs = *needs
 		return nil
 	}
 	if err == nil {
-		_, err = c.add(c.settings.Context(), g, specialise.Spec{})
+		_, err = c.add(c.settings.Context(), g, specialise.Spec{}, start)
 	}
 	return err
 }
@@ -84,11 +95,12 @@ func (c *programs) find(ctx context.Context, inputs []*value.Value, parted bool)
 	if p := c.cached(in); p != nil { // another run was compiling the same
 		return p, nil
 	}
+	start := clock.Now()
 	g, spec, err := c.needs.Pick(ctx, in, c.source.Graph)
 	if err != nil {
 		return nil, err
 	}
-	return c.add(ctx, g, spec)
+	return c.add(ctx, g, spec, start)
 }
 
 func (c *programs) cached(in specialise.Inputs) *program {
@@ -107,8 +119,8 @@ func (p *program) matches(ports []specialise.Port, inputs []*value.Value, parted
 	return p.spec.Serves(specialise.Inputs{Ports: ports, Values: inputs, Parted: parted})
 }
 
-// add generates the code of g, and keeps it as the program for spec.
-func (c *programs) add(ctx context.Context, g *graph.Graph, spec specialise.Spec) (_ *program, err error) {
+// add generates the code of g, and keeps it as the program for spec. Its compiling began at start.
+func (c *programs) add(ctx context.Context, g *graph.Graph, spec specialise.Spec, start time.Duration) (_ *program, err error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -124,10 +136,20 @@ func (c *programs) add(ctx context.Context, g *graph.Graph, spec specialise.Spec
 		p.takes = append(p.takes, numbers[name])
 	}
 	p.spec = spec
+	c.compiled(clock.Now()-start, spec)
 	c.Lock()
 	defer c.Unlock()
 	c.recent = slices.Insert(c.recent[:min(len(c.recent), mostPrograms-1)], 0, p)
 	return p, nil
+}
+
+// compiled counts a program, and logs one that a run has had to wait for.
+func (c *programs) compiled(elapsed time.Duration, spec specialise.Spec) {
+	c.compileTime.Add(int64(elapsed))
+	if count := c.compiles.Add(1); c.engine != nil {
+		c.settings.Log().Info("compiled a program for a run's inputs", "time", elapsed, "compiles", count, "dims_apart", spec.Parted, "fed", spec.Fed,
+			"values", slices.Sorted(maps.Keys(spec.Values)), "shapes", spec.Shapes)
+	}
 }
 
 func (c *programs) load(g *graph.Graph) (_ *program, err error) {
@@ -151,18 +173,32 @@ func (p *program) own(code *executor.Program) {
 	runtime.AddCleanup(p, func(free func() error) { _ = free() }, free)
 }
 
-func (c *programs) runner(p *program, threads *pool.Pool) runner {
-	if p.code != nil {
-		return p.code.NewExecutor(threads).Run
+func (c *programs) instance(p *program) (instance, error) {
+	if p.code == nil {
+		return oracle{p.graph, reference.Options{Calls: c.settings.Calls, MaxBytes: c.engine.Limit()}}, nil
 	}
-	return func(ctx context.Context, in, out []*value.Value) error {
-		results, err := reference.Run(ctx, p.graph, in, reference.Options{Calls: c.settings.Calls, MaxBytes: c.settings.MemoryLimit})
-		for i, v := range results {
-			v.Data, v.Strings = append(out[i].Data[:0], v.Data...), append(out[i].Strings[:0], v.Strings...)
-			*out[i] = *v
-		}
-		return err
+	x, err := p.code.NewExecutor(c.engine)
+	if err != nil {
+		return nil, err
 	}
+	return x, nil
+}
+
+// An oracle is the instance of the reference target.
+type oracle struct {
+	graph   *graph.Graph
+	options reference.Options
+}
+
+func (oracle) Release() {}
+
+func (o oracle) Run(ctx context.Context, in, out []*value.Value) error {
+	results, err := reference.Run(ctx, o.graph, in, o.options)
+	for i, v := range results {
+		v.Data, v.Strings = append(out[i].Data[:0], v.Data...), append(out[i].Strings[:0], v.Strings...)
+		out[i].Become(v)
+	}
+	return err
 }
 
 func (c *programs) close() error {
@@ -170,7 +206,7 @@ func (c *programs) close() error {
 	for _, p := range c.recent {
 		errs = append(errs, p.close())
 	}
-	c.recent = nil
+	c.source, c.recent = nil, nil // the source has the packed weights
 	return errors.Join(errs...)
 }
 

@@ -8,11 +8,12 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
-	"unsafe"
 
 	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/internal/model/specialise"
+	"github.com/smelt/smelt/internal/support/clock"
 	"github.com/smelt/smelt/internal/support/fault"
+	"github.com/smelt/smelt/internal/support/runner"
 	"github.com/smelt/smelt/internal/support/value"
 )
 
@@ -21,56 +22,75 @@ var errNoOutputs = errors.New("the map for the outputs is nil")
 // Session runs a model for one goroutine at a time, on memory that it keeps from run to run. Once
 // warm it allocates nothing, unless the model has strings, containers or library calls.
 type Session struct {
-	model     *Model
-	program   *program
-	run       runner
-	runnerFor func(*program) (runner, error)
-	until     untilClosed
-	given     []*value.Value // by port
-	in, out   []*value.Value // as the program takes them
+	owner    *Model // which stays open while s is in use
+	model    *model
+	guard    runner.Guard
+	stream   *runner.Stream // nil unless s serves a Stream
+	program  *program
+	instance instance
+
+	// These are for the run in progress.
+	until       untilClosed
+	given, lent []*value.Value // by port, with nil where the caller has nothing
+	in, out     []*value.Value // as the program takes them
 }
 
-// NewSession returns a session of m. It needs no closing.
-func (m *Model) NewSession() *Session {
-	s := &Session{model: m, given: make([]*value.Value, len(m.inputs))}
-	s.runnerFor = func(p *program) (runner, error) { return m.programs.runner(p, m.threads), nil }
-	for range m.outputs {
-		s.out = append(s.out, &value.Value{})
-	}
-	return s
+func (m *model) newSession() *Session {
+	return &Session{model: m, given: make([]*value.Value, len(m.inputs)), lent: make([]*value.Value, len(m.outputs)), out: value.Blanks(len(m.outputs))}
 }
 
 // Run computes the outputs into the map. A tensor that is there already is overwritten, and its
 // memory used again if it is of the right type, large enough, and no input's. So passing the same
 // map each time saves all allocation. After an error the outputs' elements are undefined.
+//
+// While one goroutine runs s, another gets ErrInUse.
 func (s *Session) Run(ctx context.Context, inputs, outputs Values) error {
-	m := s.model
-	m.life.RLock()
-	defer m.life.RUnlock()
-	switch {
-	case m.closed.Load():
-		return ErrClosed
-	case outputs == nil:
-		return errNoOutputs
-	case ctx.Err() != nil:
-		return ctx.Err()
+	if err := s.guard.Enter(); err != nil {
+		return err
 	}
-	if err := s.gather(inputs); err != nil {
-		return fault.Default(ErrInput, err)
+	defer s.guard.Leave()
+	return s.run(ctx, inputs, outputs)
+}
+
+func (s *Session) run(ctx context.Context, inputs, outputs Values) (err error) {
+	m, start := s.model, clock.Now()
+	m.life.RLock()
+	defer func() {
+		s.forget()
+		m.life.RUnlock()
+		m.counters.count(clock.Now()-start, err)
+	}()
+	defer fault.Contain(&err, debug.SetPanicOnFault(true))
+	if s.until = (untilClosed{ctx, m}); s.until.Err() != nil {
+		return s.until.Err()
+	} else if outputs == nil {
+		return errNoOutputs
+	}
+	if err := s.gather(inputs, outputs); err != nil {
+		return err
 	}
 	clash := slices.IndexFunc(m.twins, func(t twin) bool { return t.differs(s.given) })
-	s.until = untilClosed{ctx, m}
-	err := fault.Default(ErrInput, s.compute(&s.until, outputs, clash >= 0))
-	if err != nil && clash >= 0 && s.until.Err() == nil {
-		return fmt.Errorf("%s: %w", m.twins[clash].explain(m.inputs, s.given), err)
+	if err := s.compute(&s.until, clash >= 0); err != nil {
+		return s.blame(err, clash)
 	}
-	return err
+	s.deliver(outputs)
+	return nil
+}
+
+// blame sorts the error of a run. If the inputs contradict a pair of twins, that is its likely cause.
+func (s *Session) blame(err error, clash int) error {
+	m := s.model
+	if err = fault.Default(ErrInput, err); clash < 0 || !errors.Is(err, ErrInput) {
+		return err
+	}
+	t := m.twins[clash]
+	return &Error{Kind: ErrInput, Input: m.inputs[t.second.input].Name, Err: fmt.Errorf("%s: %w", t.explain(m.inputs, s.given), err)}
 }
 
 // untilClosed is the context of a run. It lets Close stop one, and costs no allocation or lock.
 type untilClosed struct {
 	context.Context
-	model *Model
+	model *model
 }
 
 func (c *untilClosed) Err() error {
@@ -80,102 +100,129 @@ func (c *untilClosed) Err() error {
 	return c.Context.Err()
 }
 
-// gather checks the inputs, and puts them in the order of the ports.
-func (s *Session) gather(inputs Values) error {
-	ports, found := s.model.inputs, 0
-	var missing error
-	for i := range ports {
-		port := &ports[i]
-		v, named := inputs[port.Name]
-		if s.given[i] = nil; named {
+// gather puts the caller's values in the order of the ports, and checks the inputs.
+func (s *Session) gather(inputs, outputs Values) error {
+	m, found := s.model, 0
+	for i := range m.inputs {
+		v, named := inputs[m.inputs[i].Name]
+		if named {
 			found++
 		}
-		if v == nil {
-			if !port.HasDefault && missing == nil {
-				missing = fmt.Errorf("input %q is missing; it must be %v", port.Name, port.Type)
+		if v != nil {
+			s.given[i] = v.inner()
+			if err := m.check(i, s.given[i]); err != nil {
+				return err
 			}
-			continue
-		}
-		s.given[i] = v.inner()
-		err := s.given[i].Check()
-		if err == nil {
-			err = port.Type.Admits(s.given[i])
-		}
-		if err == nil && s.given[i].Where == value.OnDevice && (s.model.programs.settings.Target != settings.CUDA || !port.Type.IsPlain()) {
-			err = errors.New("is on the GPU, but must be on the host")
-		}
-		if err != nil {
-			return fmt.Errorf("input %q %w", port.Name, err)
 		}
 	}
 	if found < len(inputs) {
-		return unknownInput(ports, inputs)
+		return unknownInput(m.inputs, inputs)
 	}
-	return missing
+	for i := range m.outputs {
+		if v := outputs[m.outputs[i].Name]; v != nil {
+			s.lent[i] = v.inner()
+		}
+	}
+	if s.stream != nil {
+		if err := s.stream.Feed(s.given, s.lent); err != nil {
+			return err
+		}
+	}
+	for i := range m.inputs {
+		if port := &m.inputs[i]; s.given[i] == nil && !port.HasDefault {
+			return fault.Input(port.Name, "is missing; it must be %v", port.Type)
+		}
+	}
+	return nil
+}
+
+func (m *model) check(input int, v *value.Value) error {
+	err := m.ports[input].Check(v)
+	if port := &m.inputs[input]; err == nil && v.Where == value.OnDevice && (m.target != settings.CUDA || !port.Type.IsPlain()) {
+		return fault.Input(port.Name, "is on the GPU, but must be on the host")
+	}
+	return err
 }
 
 func unknownInput(ports []specialise.Port, inputs Values) error {
-	var names []string
+	names := namesOf(ports)
+	unknown := slices.DeleteFunc(slices.Sorted(maps.Keys(inputs)), func(name string) bool { return slices.Contains(names, name) })
+	return &Error{Kind: ErrInput, Input: unknown[0], Err: fmt.Errorf("the model has no input %q; it takes %q", unknown[0], names)}
+}
+
+func namesOf(ports []specialise.Port) (names []string) {
 	for _, port := range ports {
 		names = append(names, port.Name)
 	}
-	unknown := slices.DeleteFunc(slices.Sorted(maps.Keys(inputs)), func(name string) bool { return slices.Contains(names, name) })
-	return fmt.Errorf("the model has no input %q; it takes %q", unknown[0], names)
+	return names
 }
 
-func (s *Session) compute(ctx context.Context, outputs Values, parted bool) (err error) {
-	defer fault.Contain(&err, debug.SetPanicOnFault(true))
-	m := s.model
-	if s.program == nil || !s.program.matches(m.inputs, s.given, parted) {
-		p, err := m.programs.find(ctx, s.given, parted)
-		if err != nil {
+func (s *Session) compute(ctx context.Context, parted bool) error {
+	if s.program == nil || !s.program.matches(s.model.inputs, s.given, parted) {
+		if err := s.switchProgram(ctx, parted); err != nil {
 			return err
 		}
-		run, err := s.runnerFor(p)
-		if err != nil {
-			return err
-		}
-		s.program, s.run = p, run
 	}
 	s.in = s.in[:0]
 	for _, port := range s.program.takes {
 		s.in = append(s.in, s.given[port])
 	}
-	for i, out := range s.out {
-		out.Data, out.Strings, out.Remote = nil, nil, value.Remote{}
-		if lent := outputs[m.outputs[i].Name]; lent != nil && lent.inner().Elem == s.program.graph.Outputs[i].Elem {
-			if v := lent.inner(); !overlaps(v, s.in) && !overlaps(v, s.out[:i]) {
-				out.Data, out.Strings, out.Remote = v.Data, v.Strings, v.Remote
-			}
+	for i, v := range s.lent {
+		if v != nil && v.Elem == s.program.graph.Outputs[i].Elem && !v.Overlaps(s.in) && !v.Overlaps(s.out[:i]) {
+			s.out[i].Data, s.out[i].Strings, s.out[i].Device = v.Data, v.Strings, v.Device
 		}
 	}
-	err = s.run(ctx, s.in, s.out)
-	runtime.KeepAlive(s.program)
+	defer runtime.KeepAlive(s.program)
+	return s.instance.Run(ctx, s.in, s.out)
+}
+
+func (s *Session) switchProgram(ctx context.Context, parted bool) error {
+	p, err := s.model.programs.find(ctx, s.given, parted)
 	if err != nil {
 		return err
 	}
-	for i, out := range s.out {
-		name := m.outputs[i].Name
-		if outputs[name] == nil {
-			outputs[name] = &Value{}
-		}
-		v := outputs[name].inner()
-		shape := append(v.Shape[:0], out.Shape...)
-		*v = *out
-		v.Shape = shape
+	if s.release(); s.stream != nil {
+		s.instance, err = s.model.streamInstance(p, s.stream)
+	} else {
+		s.instance, err = s.model.programs.instance(p)
 	}
-	return nil
+	if err == nil {
+		s.program = p
+	}
+	return err
 }
 
-// overlaps reports whether all the memory that v has room in meets that of any of others.
-func overlaps(v *value.Value, others []*value.Value) bool {
-	return slices.ContainsFunc(others, func(other *value.Value) bool {
-		return v.Remote.Block != nil && v.Remote.Block == other.Remote.Block || meet(v.Data, other.Data) || meet(v.Strings, other.Strings) || overlaps(v, other.Items)
-	})
+func (s *Session) deliver(outputs Values) {
+	if s.stream != nil {
+		s.stream.Keep(s.out)
+	}
+	for i, out := range s.out {
+		if s.stream != nil && s.stream.Takes(i) {
+			continue
+		}
+		if s.lent[i] == nil {
+			v := new(Value)
+			outputs[s.model.outputs[i].Name], s.lent[i] = v, v.inner()
+		}
+		s.lent[i].Become(out)
+	}
 }
 
-func meet[T any](a, b []T) bool {
-	size := unsafe.Sizeof(*new(T))
-	x, y := uintptr(unsafe.Pointer(unsafe.SliceData(a))), uintptr(unsafe.Pointer(unsafe.SliceData(b)))
-	return x < y+uintptr(cap(b))*size && y < x+uintptr(cap(a))*size
+// forget leaves s with nothing of the caller's.
+func (s *Session) forget() {
+	clear(s.given)
+	clear(s.lent)
+	clear(s.in)
+	for _, out := range s.out {
+		out.Data, out.Strings, out.Items, out.Device = nil, nil, nil, value.Span{}
+	}
+	s.until.Context = nil
+}
+
+// release gives back the memory of s, and its hold on a program's weights.
+func (s *Session) release() {
+	if s.program != nil {
+		s.instance.Release()
+	}
+	s.program, s.instance = nil, nil
 }

@@ -20,17 +20,17 @@ var templates string
 
 // A port is an input or output, of the model or of a custom op.
 type port struct {
-	Field, Label string
-	Comment      string
-	Type, Codec  string
-	IsTensor     bool
+	Field       string
+	Comment     string
+	Type, Codec string
+	IsTensor    bool
 }
 
 func ports(kind string, names []string, values []*graph.Value) []port {
 	taken, ports := fields{}, make([]port, len(names))
 	for i, name := range names {
 		ports[i] = portOf(values[i].Dense())
-		ports[i].Field, ports[i].Label = taken.name(name, capitalised(kind)), quote(fmt.Sprintf("%s %q", kind, name))
+		ports[i].Field = taken.name(name, capitalised(kind))
 		ports[i].Comment = comment(" ", fmt.Sprintf("%s is %q: %v", ports[i].Field, name, values[i].Dense()))
 	}
 	return ports
@@ -75,10 +75,10 @@ func (e *emitter) custom(s *plan.Call) *customOp {
 // execute runs one of the templates.
 func (e *emitter) execute(name string) string {
 	var code strings.Builder
-	g := e.Graph
+	g, functions := e.Graph, e.functions() // which finds the custom ops
 	err := template.Must(template.New("").Parse(templates)).ExecuteTemplate(&code, name, map[string]any{
 		"Inputs": ports("input", g.InputNames, g.Inputs), "Outputs": ports("output", g.OutputNames, g.Outputs),
-		"Customs": e.customs, "Embedded": e.embedded, "Weights": e.weightsName(), "Recording": recordingName, "Header": len(Header),
+		"Functions": functions, "Customs": e.customs, "Embedded": e.embedded, "Weights": e.weightsName(), "Recording": recordingName, "Header": len(Header),
 	})
 	if err != nil {
 		panic(err)

@@ -11,17 +11,23 @@ import (
 
 func flatName(obj types.Object) string {
 	name, pkg := obj.Name(), obj.Pkg()
-	switch {
-	case pkg.Name() == "standalone" && slices.Contains(public, name):
-		return name
-	case pkg.Name() == "standalone":
-		return strings.ToLower(name[:1]) + name[1:]
-	case !obj.Exported() && pkg.Scope().Lookup(capitalised(name)) != nil:
+	if pkg.Name() != "standalone" && !obj.Exported() && pkg.Scope().Lookup(capitalised(name)) != nil {
 		name += "_"
-	case strings.HasPrefix(name, "Err") && !strings.HasPrefix(name, "Error"): // as linters want errors named
-		return "err" + capitalised(pkg.Name()) + name[len("Err"):]
 	}
-	return pkg.Name() + capitalised(name)
+	return flat(pkg.Name(), name)
+}
+
+// flat is the name in an emitted package of what one of ours declares.
+func flat(pkg, name string) string {
+	switch {
+	case pkg == "standalone" && slices.Contains(public, name):
+		return name
+	case pkg == "standalone":
+		return strings.ToLower(name[:1]) + name[1:]
+	case strings.HasPrefix(capitalised(name), "Err") && !strings.HasPrefix(name, "Error"): // as linters want errors named
+		return "err" + capitalised(pkg) + name[len("Err"):]
+	}
+	return pkg + capitalised(name)
 }
 
 // global returns the declaration at the top level of one of our packages that obj stands for.
@@ -97,6 +103,12 @@ func (s *supportCode) add(d ast.Decl, pkg *types.Package, info *types.Info, orig
 					out.imports = append(out.imports, importLine(imported))
 				}
 				return false
+			}
+		case *ast.InterfaceType:
+			for _, method := range n.Methods.List {
+				for _, name := range method.Names {
+					out.methods += " _." + name.Name
+				}
 			}
 		case *ast.IndexExpr:
 			// The checker skips the argument of a generic type that it does not know.

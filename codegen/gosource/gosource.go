@@ -1,6 +1,7 @@
 // Package gosource writes a lowered model as a Go package that stands alone.
 //
-// A plan goes in and files come out: a typed API, the plan as Go, each kernel as a Go function and
+// A plan goes in and files come out: a typed API, the plan as data for package runner,
+// each kernel as a Go function and
 // as assembly, the weights, and a copy of the support code that those use. The same plan gives the
 // same bytes. Text from a model appears only in string literals and comments, or reduced to letters
 // and digits in the name of a field or variable.
@@ -17,6 +18,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/ir/numbered"
 	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/support/standalone"
 	"github.com/smelt/smelt/internal/support/value"
@@ -51,10 +54,8 @@ type emitter struct {
 	code    strings.Builder // of all the Go files so far
 	err     error
 
-	weights       []*value.Value
-	weightNumbers map[*value.Value]int
-	embedded      bool
-	constants     []string
+	numbered *numbered.Plan
+	embedded bool
 
 	customs     []*customOp
 	customByKey map[string]*customOp
@@ -64,7 +65,7 @@ type emitter struct {
 func newEmitter(p *plan.Program, o Options) *emitter {
 	o.EmbedLimit = cmp.Or(o.EmbedLimit, DefaultEmbedLimit)
 	return &emitter{
-		Program: p, Options: o, support: newSupport(), weightNumbers: map[*value.Value]int{}, customByKey: map[string]*customOp{},
+		Program: p, Options: o, support: newSupport(), customByKey: map[string]*customOp{},
 		optionNames: fields{"Threads": true, "MaxBytes": true, "Weights": true},
 	}
 }
@@ -78,11 +79,16 @@ func CheckPackage(name string) error {
 }
 
 // Emit returns the files of the package for p.
-func Emit(p *plan.Program, o Options) ([]File, error) {
+func Emit(p *plan.Program, o Options) (_ []File, err error) {
+	defer graph.Catch(&err)
 	if err := CheckPackage(o.Package); err != nil {
 		return nil, err
 	}
 	e := newEmitter(p, o)
+	e.numbered = numbered.New(p, func(call *plan.Call) bool {
+		_, ours := e.libraryFunction(call)
+		return !ours
+	})
 	e.generated("plan.go", "", e.planFile())
 	var weights string
 	weights, e.embedded = e.weightsFile()
@@ -111,7 +117,7 @@ func (e *emitter) kernelFiles() {
 		functions.WriteString("\n" + kernelFunction(e.Program, launches[i]))
 	}
 	e.generated("kernels.go", "", "// kernels holds the fastest form of each kernel that this machine runs.\n"+
-		"var kernels = [...]func(*call){\n"+table.String()+"}\n"+functions.String())
+		"var kernels = [...]abiFunc{\n"+table.String()+"}\n"+functions.String())
 	e.assemblyFiles()
 }
 
@@ -126,7 +132,7 @@ func (e *emitter) testFiles() {
 // standard lists the packages that generated code may mention.
 var standard = map[string]string{
 	"bytes": "bytes", "cmp": "cmp", "context": "context", "errors": "errors", "gob": "encoding/gob", "math": "math",
-	"sync": "sync", "testing": "testing",
+	"testing": "testing",
 }
 
 func withImports(code string) *declaration {

@@ -70,6 +70,10 @@ var samples = map[string]sample{
 		inputs: "float[1] {1}, float[1] {2}, float[2] {3, 4}",
 		edit:   hostileNames,
 	},
+	"decoder": {
+		model:  `g(float[B,S] x, float[B,P] past) => (y, present) { present = Concat<axis = 1>(past, x) y = Neg(present) }`,
+		inputs: "float[1,1] {1}, float[1,2] {2, 3}",
+	},
 	"custom": {model: `g(float[N] x) => (y) { t = my.Twice(x) y = Neg(t) }`},
 	"empty":  {model: `g() => (y) <bool y = {1}> {}`, inputs: " "},
 }

@@ -59,7 +59,7 @@ func printKernel(name string, k *kernel.Kernel, reads int) string {
 func unpack(params []*variable) (text string) {
 	params = slices.DeleteFunc(params, func(v *variable) bool { return !v.used })
 	for line := range slices.Chunk(params, 5) {
-		text += list(line) + " := " + list(each(line, func(v *variable) string { return "c.Params[" + v.name[1:] + "]" })) + "\n"
+		text += list(line) + " := " + list(each(line, func(v *variable) string { return "c.Param(" + v.name[1:] + ")" })) + "\n"
 	}
 	return text
 }
@@ -163,11 +163,11 @@ func (p *kernelPrinter) loop(s *kernel.Loop) {
 func (p *kernelPrinter) slice(buffer int, elem dtype.Type) *variable {
 	key := view{buffer, elem}
 	if p.views[key] == nil {
-		name, bytes := fmt.Sprintf("x%d", buffer), fmt.Sprintf("c.Buffers[%d]", buffer)
+		name, bytes := fmt.Sprintf("x%d", buffer), fmt.Sprintf("c.Buffer(%d)", buffer)
 		if buffer >= p.reads {
 			name = fmt.Sprintf("y%d", buffer-p.reads)
 		} else if buffer == kernel.Scratch {
-			name, bytes = "scratch", "c.Scratch"
+			name, bytes = "scratch", "c.ScratchBytes()"
 		}
 		if p.taken[name]++; p.taken[name] > 1 {
 			name += exported(elem.String())

@@ -46,7 +46,7 @@ func module(t *testing.T, files []File) string {
 // kernelServer runs the launches that it is sent, on the Go function or on the assembly.
 const kernelServer = `
 func main() {
-	in, out, r := gob.NewDecoder(os.Stdin), gob.NewEncoder(os.Stdout), newEngine(nil, 1, 0).NewRunner(0, 0)
+	in, out := gob.NewDecoder(os.Stdin), gob.NewEncoder(os.Stdout)
 	for {
 		var l struct {
 			Kernel, Tasks, Scratch, Site, Index int64
@@ -57,10 +57,15 @@ func main() {
 		if in.Decode(&l) != nil {
 			return
 		}
-		r.On(l.Buffers...).Launch(choose(l.Assembly, kernels, functions)[l.Kernel], l.Tasks, 1, l.Scratch, l.Params...)
-		if c := r.launch.failed; c.site != 0 {
-			l.Site, l.Index = c.site, c.index
+		args := abiArgs{Params: l.Params, Scratch: int(l.Scratch)}
+		for _, b := range l.Buffers {
+			args.Buffers, args.Lengths = append(args.Buffers, unsafe.Pointer(unsafe.SliceData(b))), append(args.Lengths, len(b))
 		}
+		c := call{Buffers: unsafe.SliceData(args.Buffers), Params: unsafe.SliceData(l.Params), Args: &args, Last: l.Tasks}
+		if c.Scratch = unsafe.Pointer(&memoryAligned(args.Scratch + 1)[0]); l.Tasks > 0 {
+			choose(l.Assembly, kernels, functions)[l.Kernel](&c)
+		}
+		l.Site, l.Index = c.Fault.Site, c.Fault.Index
 		out.Encode(&l)
 	}
 }
@@ -96,7 +101,7 @@ func checkKernels(t *testing.T, arch string, emulator ...string) {
 	}
 	e.generated("kernels.go", "", "var kernels = functions\nvar functions = [...]func(*call){\n"+table.String()+"}\n"+functions.String())
 	e.assemblyFiles()
-	e.goFile("main.go", "", "", &declaration{text: kernelServer, imports: quoted("encoding/gob", "os")})
+	e.goFile("main.go", "", "", &declaration{text: kernelServer, imports: each([]string{"encoding/gob", "os", "unsafe"}, quote)})
 	if e.supportFiles(e.support.need(e.code.String() + kernelServer)); e.err != nil {
 		t.Fatal(e.err)
 	}

@@ -91,5 +91,3 @@ func quote(text string) string {
 	}
 	return strconv.Quote(text)
 }
-
-func quoted(texts ...string) []string { return each(texts, quote) }

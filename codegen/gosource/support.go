@@ -38,12 +38,13 @@ type declaration struct {
 	build   string // the file's //go:build line
 	imports []string
 	also    []string // the names that must all be mentioned for it to be needed, if one will not do
+	methods string   // code that mentions those of the interfaces that it declares
 	kept    bool
 }
 
 func newSupport() *supportCode {
 	s := &supportCode{files: token.NewFileSet(), packages: map[string]*types.Package{}, byName: map[string][]*declaration{}}
-	s.mentioned = map[string]bool{".String": true} // by package fmt
+	s.mentioned = map[string]bool{".String": true, ".Error": true, ".Unwrap": true} // by packages fmt and errors
 	for _, dir := range []string{"standalone", "gemm", "cpu"} {
 		s.Import(ours + dir)
 	}
@@ -110,7 +111,7 @@ func (s *supportCode) need(code string) []*declaration {
 			s.mentioned[name] = true
 			for _, d := range s.byName[name] {
 				if !d.kept && !slices.ContainsFunc(d.also, func(name string) bool { return !s.mentioned[name] }) {
-					d.kept, fresh[d], pending = true, true, append(pending, d.text)
+					d.kept, fresh[d], pending = true, true, append(pending, d.text, d.methods)
 				}
 			}
 		}

@@ -57,7 +57,7 @@ type Step struct {
 type Buffer struct {
 	Name string `json:"name"`
 	Type string `json:"type"`
-	Home string `json:"home"`           // "region N", "output N", "constant" or "arrival"
+	Home string `json:"home"`           // "region N", "output N", "constant" or "incoming"
 	Port string `json:"port,omitempty"` // its name as an input or output of the model
 }
 
@@ -92,7 +92,7 @@ func (n *bufferNames) buffers(buffers []*plan.Buffer) []Buffer {
 		}
 		home := [...]string{
 			plan.Temporary: fmt.Sprint("region ", b.Place), plan.Output: fmt.Sprint("output ", b.Place),
-			plan.Constant: "constant", plan.Arrival: "arrival",
+			plan.Constant: "constant", plan.Incoming: "incoming",
 		}
 		return Buffer{Name: n.names[b], Type: b.Type.String(), Home: home[b.Home]}
 	})
@@ -140,6 +140,8 @@ func anatomyOf(step plan.Step) anatomy {
 		return anatomy{name: "fill", writes: []*plan.Buffer{s.To}, sizes: s.Values}
 	case *plan.Bind:
 		return anatomy{name: "bind", reads: []*plan.Buffer{s.Values.Buffer}, sizes: s.Symbols}
+	case *plan.Transfer:
+		return anatomy{name: "to " + s.To.String(), reads: []*plan.Buffer{s.Buffer}}
 	case *plan.Call:
 		return anatomy{name: s.Name, reads: buffersOf(s.Args), writes: s.Results}
 	case *plan.If:
@@ -166,7 +168,7 @@ func (p *Plan) Print(w io.Writer) {
 // print leaves out sizes and memory unless it is to write b in full.
 func (b Block) print(w io.Writer, indent string, full bool) {
 	typed := func(b Buffer) string {
-		if full && b.Home != "arrival" {
+		if full && b.Home != "incoming" {
 			return b.label() + ": " + b.Type + " in " + b.Home
 		}
 		return b.label() + ": " + b.Type

@@ -8,5 +8,5 @@ import "embed"
 // Sources has a folder for each of those packages. They import only the standard library and each
 // other, but for some of the library's, which import gonum or x/image.
 //
-//go:embed cpu dtype fault gemm library memory pool scalar standalone value
+//go:embed abi clock cpu dtype fault gemm library memory pool runner scalar sizes standalone value
 var Sources embed.FS

@@ -47,11 +47,11 @@ func Upload(v *runtime.Value) (*runtime.Value, error) {
 	}
 	to := &value.Value{Elem: from.Elem, Shape: slices.Clone(from.Shape), Where: value.OnDevice}
 	err = transfer(func(gpu *nvidia.GPU, s *nvidia.Stream) (err error) {
-		to.Remote.Bytes = int64(len(from.Data))
-		if to.Remote.Block, err = allocate(gpu, to.Remote.Bytes); err != nil {
+		to.Device.Bytes = int64(len(from.Data))
+		if to.Device.Block, err = allocate(gpu, to.Device.Bytes); err != nil {
 			return err
 		}
-		return s.Upload(at(to.Remote), from.Data)
+		return s.Upload(at(to.Device), from.Data)
 	})
 	if err != nil {
 		return nil, err
@@ -66,7 +66,7 @@ func Download(v *runtime.Value) (*runtime.Value, error) {
 		return v, err
 	}
 	to := value.New(from.Elem, slices.Clone(from.Shape)...)
-	if err := transfer(func(_ *nvidia.GPU, s *nvidia.Stream) error { return s.Download(to.Data, at(from.Remote)) }); err != nil {
+	if err := transfer(func(_ *nvidia.GPU, s *nvidia.Stream) error { return s.Download(to.Data, at(from.Device)) }); err != nil {
 		return nil, err
 	}
 	return (*runtime.Value)(value.Hide(to)), nil
@@ -78,7 +78,7 @@ func Free(v *runtime.Value) {
 	if v == nil {
 		return
 	}
-	if block := (*value.Opaque)(v).Reveal().Remote.Block; block != nil {
+	if block := (*value.Opaque)(v).Reveal().Device.Block; block != nil {
 		block.Free()
 	}
 }

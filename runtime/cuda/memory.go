@@ -48,4 +48,4 @@ func collect() {
 	})
 }
 
-func at(r value.Remote) nvidia.Pointer { return nvidia.Pointer(r.Address()) }
+func at(r value.Span) nvidia.Pointer { return nvidia.Pointer(r.Address()) }

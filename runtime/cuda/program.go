@@ -19,12 +19,12 @@ import (
 type program struct {
 	*kernels
 	weights   *value.Block
-	constants map[*value.Value]value.Remote
+	constants map[*value.Value]value.Span
 	blas      bool // whether cuBLAS takes the bare products
 	tf32      bool
 
 	sync.Mutex
-	streams map[*stream]bool
+	sessions map[*session]bool
 }
 
 func loadProgram(lowered *plan.Program, s *settings.Settings) (device.Program, error) {
@@ -32,7 +32,7 @@ func loadProgram(lowered *plan.Program, s *settings.Settings) (device.Program, e
 	if err != nil {
 		return nil, err
 	}
-	p := &program{tf32: s.TF32, streams: map[*stream]bool{}}
+	p := &program{tf32: s.TF32, sessions: map[*session]bool{}}
 	// Without cuBLAS a product has its own kernel, which cannot use TF32.
 	spare := bareProducts(lowered)
 	if len(spare) > 0 {
@@ -102,10 +102,10 @@ const weightAlignment = 256
 // upload puts values in one block, each once.
 func (p *program) upload(values []*value.Value) error {
 	var total int64
-	p.constants = map[*value.Value]value.Remote{}
+	p.constants = map[*value.Value]value.Span{}
 	for _, v := range values {
 		if _, seen := p.constants[v]; !seen {
-			p.constants[v] = value.Remote{Offset: total, Bytes: int64(len(v.Data))}
+			p.constants[v] = value.Span{Offset: total, Bytes: int64(len(v.Data))}
 			total += (int64(len(v.Data)) + weightAlignment - 1) &^ (weightAlignment - 1)
 		}
 	}
@@ -120,30 +120,30 @@ func (p *program) upload(values []*value.Value) error {
 	})
 }
 
-func (p *program) Constant(v *value.Value) (value.Remote, bool) {
+func (p *program) Constant(v *value.Value) (value.Span, bool) {
 	r, ok := p.constants[v]
 	return r, ok
 }
 
-func (p *program) NewStream() (device.Stream, error) {
+func (p *program) NewQueue() (device.Queue, error) {
 	l, err := newLauncher(p.gpu)
 	if err != nil {
 		return nil, err
 	}
-	s := &stream{program: p, launcher: l}
+	s := &session{program: p, launcher: l}
 	s.close = sync.OnceValue(s.release)
 	p.Lock()
 	defer p.Unlock()
-	p.streams[s] = true
+	p.sessions[s] = true
 	return s, nil
 }
 
 func (p *program) Close() error {
 	p.Lock()
-	streams := slices.Collect(maps.Keys(p.streams))
+	sessions := slices.Collect(maps.Keys(p.sessions))
 	p.Unlock()
 	var errs []error
-	for _, s := range streams {
+	for _, s := range sessions {
 		errs = append(errs, s.Close())
 	}
 	if p.weights != nil {

@@ -1,30 +1,16 @@
 package dim
 
 import (
-	"math"
 	"slices"
+
+	"github.com/smelt/smelt/internal/support/sizes"
 )
 
-func add(a, b int64) (int64, bool) {
-	s := a + b
-	return s, (s > a) == (b > 0)
-}
-
-func mul(a, b int64) (int64, bool) {
-	p := a * b
-	return p, a == 0 || p/a == b && (a != -1 || b != math.MinInt64)
-}
+func add(a, b int64) (int64, bool) { return sizes.Add(a, b) }
+func mul(a, b int64) (int64, bool) { return sizes.Mul(a, b) }
 
 // FloorDiv is OpDiv on numbers.
-func FloorDiv(a, b int64) int64 {
-	if b == 0 {
-		return 0
-	}
-	if a%b != 0 && (a < 0) != (b < 0) {
-		return a/b - 1
-	}
-	return a / b
-}
+func FloorDiv(a, b int64) int64 { return sizes.FloorDiv(a, b) }
 
 // allTerms returns a copy of e's terms, with its offset as a term of no factors.
 func (e Expr) allTerms() []Term {

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"sync"
 	"weak"
+
+	"github.com/smelt/smelt/internal/support/sizes"
 )
 
 // Expr is an integer expression. The zero value is the constant 0.
@@ -59,7 +61,7 @@ const (
 )
 
 // MaxSize is the largest value of a Size symbol.
-const MaxSize = 1 << 40
+const MaxSize = sizes.Largest
 
 // One is the constant 1.
 var One = Const(1)

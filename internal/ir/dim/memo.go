@@ -36,3 +36,9 @@ func remember(op Op, a, b Expr, compute func(a, b Expr) Expr) Expr {
 	slot.Store(&remembered{q, answer})
 	return answer
 }
+
+// The operations that are remembered but are no atoms.
+const (
+	opAdd Op = OpBroadcast + 1 + iota
+	opMul
+)

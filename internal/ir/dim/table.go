@@ -1,40 +1,36 @@
 package dim
 
 import (
-	"errors"
 	"fmt"
-	"math"
 	"slices"
+
+	"github.com/smelt/smelt/internal/support/sizes"
 )
 
 // ErrOverflow is the result of evaluating an expression that leaves 64 bits.
-var ErrOverflow = errors.New("a size is too large: it overflows 64 bits")
+var ErrOverflow = sizes.ErrOverflow
 
 // Slot is the place of an expression's value among a Table's values.
-type Slot int32
+type Slot = sizes.Slot
 
 // Table turns expressions into straight-line code that computes each distinct part once. It is
 // how symbols become numbers. The zero value is an empty table.
 type Table struct {
 	slots map[Expr]Slot
-	code  []step // code[i] computes slot i
+	code  []sizes.Formula // code[i] computes slot i
+	exprs []Expr          // and this is what it computes
 }
 
-type step struct {
-	op   Op
-	a, b Slot
-	n    int64
-}
-
-// The steps that are not atoms.
-const (
-	opConst Op = OpBroadcast + 1 + iota
-	opAdd
-	opMul
-)
+var atomOps = map[Op]sizes.Op{OpOverflow: sizes.Overflow, OpDiv: sizes.Quotient, OpMin: sizes.Min, OpMax: sizes.Max, OpBroadcast: sizes.Stretched}
 
 // Len is the number of slots.
 func (t *Table) Len() int { return len(t.code) }
+
+// Code returns the formula of each slot.
+func (t *Table) Code() []sizes.Formula { return t.code }
+
+// Expr returns what a slot holds.
+func (t *Table) Expr(slot Slot) Expr { return t.exprs[slot] }
 
 // Slot returns the slot of e, and adds the code for it where it is new. The slot of a symbol is
 // for the caller to fill.
@@ -42,23 +38,25 @@ func (t *Table) Slot(e Expr) Slot {
 	if slot, ok := t.slots[e]; ok {
 		return slot
 	}
-	var s step
+	var f sizes.Formula
 	switch terms := e.Terms(); {
 	case len(terms) == 0:
-		s = step{op: opConst, n: e.offset}
+		f = sizes.Formula{Op: sizes.Constant, N: e.offset}
+	case e.IsSymbol():
+		f = sizes.Formula{Op: sizes.Symbol}
 	case e.Atom() != nil:
-		s = step{op: e.Atom().Op, a: t.Slot(e.Atom().A), b: t.Slot(e.Atom().B)}
+		f = sizes.Formula{Op: atomOps[e.Atom().Op], A: t.Slot(e.Atom().A), B: t.Slot(e.Atom().B)}
 	case len(terms) > 1 || e.offset != 0:
-		s = step{op: opAdd, a: t.Slot(terms[0].Expr()), b: t.Slot(normal(e.offset, slices.Clone(terms[1:])))}
+		f = sizes.Formula{Op: sizes.Sum, A: t.Slot(terms[0].Expr()), B: t.Slot(normal(e.offset, slices.Clone(terms[1:])))}
 	default:
 		factors := terms[0].Factors
-		s = step{op: opMul, a: t.Slot(factors[0].Expr()), b: t.Slot(Term{terms[0].Coef, factors[1:]}.Expr())}
+		f = sizes.Formula{Op: sizes.Product, A: t.Slot(factors[0].Expr()), B: t.Slot(Term{terms[0].Coef, factors[1:]}.Expr())}
 	}
 	if t.slots == nil {
 		t.slots = map[Expr]Slot{}
 	}
 	t.slots[e] = Slot(len(t.code))
-	t.code = append(t.code, s)
+	t.code, t.exprs = append(t.code, f), append(t.exprs, e)
 	return t.slots[e]
 }
 
@@ -78,41 +76,7 @@ func (t *Table) Slots(es []Expr) []Slot {
 }
 
 // Eval computes values[from:to], given those before them and the symbols. It allocates nothing.
-func (t *Table) Eval(values []int64, from, to int) error {
-	for i := from; i < to; i++ {
-		s, ok := &t.code[i], true
-		if s.op == opConst {
-			values[i] = s.n
-		} else if s.op > OpIndex {
-			values[i], ok = s.op.eval(values[s.a], values[s.b])
-		}
-		if !ok {
-			return ErrOverflow
-		}
-	}
-	return nil
-}
-
-func (op Op) eval(a, b int64) (int64, bool) {
-	switch op {
-	case opAdd:
-		return add(a, b)
-	case opMul:
-		return mul(a, b)
-	case OpDiv:
-		return FloorDiv(a, b), a != math.MinInt64 || b != -1
-	case OpMin:
-		return min(a, b), true
-	case OpMax:
-		return max(a, b), true
-	case OpBroadcast:
-		if a == 1 {
-			return b, true
-		}
-		return a, true
-	}
-	return 0, false
-}
+func (t *Table) Eval(values []int64, from, to int) error { return sizes.Eval(t.code, values, from, to) }
 
 // Eval returns the value of e, given the values of its symbols.
 func (e Expr) Eval(symbols map[Expr]int64) (int64, error) {

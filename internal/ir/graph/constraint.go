@@ -1,13 +1,12 @@
 package graph
 
 import (
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/support/sizes"
 )
 
 // Constraint is a shape constraint: a condition on dims that the algebra cannot prove. It is checked
@@ -19,12 +18,7 @@ type Constraint struct {
 }
 
 // Explain returns the message, with args in place of Args.
-func Explain[T any](message string, args []T) error {
-	for _, arg := range args {
-		message = strings.Replace(message, "{}", fmt.Sprint(arg), 1)
-	}
-	return errors.New(message)
-}
+func Explain[T any](message string, args []T) error { return sizes.Explain(message, args) }
 
 // Exceeds is 0 where a <= b.
 func Exceeds(a, b dim.Expr) dim.Expr {

@@ -98,35 +98,21 @@ func (t Type) String() string {
 	return fmt.Sprintf("%v[%s]%v", t.Elem, join(t.Shape), t.Layout)
 }
 
-// Admits checks all of v that does not depend on symbols: its kind, element type, rank and
-// constant dims. It allocates nothing unless it fails.
-func (t *Type) Admits(v *value.Value) error {
-	switch {
-	case v.Kind != t.Kind:
-		return fmt.Errorf("is a %v, but must be %v", v.Kind, *t)
-	case t.Kind == value.Map:
-		if v.Items[0].Elem != t.Elem || v.Items[1].Elem != t.Item.Elem {
-			return fmt.Errorf("maps %v to %v, but must be %v", v.Items[0].Elem, v.Items[1].Elem, *t)
+// Declared is all of t that does not depend on symbols.
+func (t Type) Declared() value.Type {
+	d := value.Type{Text: t.String(), Kind: t.Kind, Elem: t.Elem, AnyRank: t.AnyRank}
+	for _, size := range t.Shape {
+		n, fixed := size.Const()
+		if !fixed {
+			n = -1
 		}
-	case t.Kind == value.Sequence && t.Item.Kind == value.Tensor && v.Elem == t.Item.Elem:
-		// Its maker vouches for the items, so a loop that appends need not look at each again.
-	case t.Kind != value.Tensor:
-		for i, item := range v.Items {
-			if item.Kind != t.Item.Kind || item.Kind == value.Tensor && item.Elem != t.Item.Elem {
-				return fmt.Errorf("has an item %d that %w", i, t.Item.Admits(item))
-			}
-		}
-	case v.Elem != t.Elem:
-		return fmt.Errorf("has elements of type %v, but must be %v", v.Elem, *t)
-	case t.AnyRank:
-	case len(v.Shape) != t.Rank():
-		return fmt.Errorf("has shape %v of rank %d, but must be %v", v.Shape, len(v.Shape), *t)
-	default:
-		for i, d := range t.Shape {
-			if n, ok := d.Const(); ok && n != int64(v.Shape[i]) {
-				return fmt.Errorf("has shape %v, but must be %v", v.Shape, *t)
-			}
-		}
+		d.Shape = append(d.Shape, n)
 	}
-	return nil
+	if t.Item != nil {
+		d.Item = new(t.Item.Declared())
+	}
+	return d
 }
+
+// Admits checks v's kind, element type, rank and constant dims.
+func (t *Type) Admits(v *value.Value) error { return new(t.Declared()).Admits(v) }

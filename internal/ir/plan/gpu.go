@@ -6,6 +6,7 @@ import "github.com/smelt/smelt/internal/ir/dim"
 // been tuned on any.
 var GPU = Machine{
 	TaskElements:   1024, // four for each thread of a block
+	OwnMemory:      true,
 	RowTasks:       true,
 	TileRows:       64, // the tile of contract.cuh
 	TileColumns:    64,

@@ -8,6 +8,8 @@ type Machine struct {
 	// TransposeBlock is how many rows a transposition reads before it moves along them, so that the
 	// cache lines that it has fetched are used up; or 0 if a device needs no such care.
 	TransposeBlock int
+	// OwnMemory is whether kernels work in other memory than the host's, so that a plan needs Transfers.
+	OwnMemory bool
 	// RowTasks gives each row of a row kernel a task to itself, for a device on which tasks cost nothing.
 	RowTasks bool
 

@@ -1,7 +1,7 @@
 // Package plan says in which order a program's kernels run, and on what memory.
 //
-// A plan is plain data over symbolic dims, made by lower and never stored. The runtime binds its
-// symbols to numbers and steps through it, and an emitted package is the same steps as Go.
+// A plan is plain data over symbolic dims, made by lower and never stored. Package numbered
+// makes of it the form that package runner runs, in this process or in an emitted package.
 package plan
 
 import (
@@ -61,9 +61,9 @@ const (
 	Temporary Home = iota // the arena of a segment
 	Output                // the block's caller
 	Constant              // the model
-	// Arrival is an input of the block, or a result of a Call, If or Loop. When it arrives, each
+	// Incoming is an input of the block, or a result of a Call, If or Loop. When it comes in, each
 	// dim of its type that is a new symbol takes its size, and the others are checked.
-	Arrival
+	Incoming
 )
 
 // Operand is a buffer's contents as a row-major value of a type. If that IsPlain, its elements are
@@ -73,7 +73,7 @@ type Operand struct {
 	Type   graph.Type
 }
 
-// Step is one of *Launch, *Fill, *Bind, *Call, *If and *Loop.
+// Step is one of *Launch, *Fill, *Bind, *Transfer, *Call, *If and *Loop.
 type Step interface {
 	// Source is the node that the step runs.
 	Source() *graph.Node

@@ -1,5 +1,5 @@
-// Package device is all that the executor knows of a processor with memory of its own. The CPU
-// needs none of it, since its kernels work on Go's memory.
+// Package device runs a plan's kernels on a GPU. A back end gives a Program and its Queues, and New
+// makes of those the runner.Device that package runner needs.
 package device
 
 import (
@@ -20,24 +20,24 @@ var LoadCUDA = func(*plan.Program, *settings.Settings) (Program, error) {
 // Program is a program's kernels and weights, on the device.
 type Program interface {
 	// Constant returns where the elements of one of the plan's constants lie, if a kernel may read them.
-	Constant(*value.Value) (value.Remote, bool)
-	NewStream() (Stream, error)
-	// Close also closes the streams, and frees the blocks that they hold.
+	Constant(*value.Value) (value.Span, bool)
+	NewQueue() (Queue, error)
+	// Close also closes the queues, and frees the blocks that they hold.
 	Close() error
 }
 
-// Stream does work in order, for one goroutine. It may put work off until Finish or Download.
-type Stream interface {
+// Queue does work in order, for one goroutine. It may put work off until Finish or Download.
+type Queue interface {
 	// Alloc waits for all work, so that a block which the new one replaces may go. Unless it is
-	// for the caller of the run to keep, the block lives no longer than the stream.
+	// for the caller of the run to keep, the block lives no longer than the queue.
 	Alloc(bytes int64, keep bool) (*value.Block, error)
-	Upload(to value.Remote, from []byte) error
-	Download(to []byte, from value.Remote) error
-	Copy(to, from value.Remote) error
+	Upload(to value.Span, from []byte) error
+	Download(to []byte, from value.Span) error
+	Copy(to, from value.Span) error
 	Launch(*Launch) error
 	// Finish waits for all work. If a kernel met a bad index, it returns that and the launch's Tag.
 	Finish() (fault kernel.Fault, tag int, err error)
-	// Close may be called more than once, and from any goroutine once the stream is idle.
+	// Close may be called more than once, and from any goroutine once the queue is idle.
 	Close() error
 }
 

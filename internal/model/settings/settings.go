@@ -4,12 +4,13 @@ package settings
 import (
 	"cmp"
 	"context"
-	"math"
+	"log/slog"
 	"time"
 
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/model/specialise"
+	"github.com/smelt/smelt/internal/support/runner"
 )
 
 // The targets that are not the CPU's code generators.
@@ -26,9 +27,11 @@ type Settings struct {
 	// Until, if set, stops the compiling that is done when a model is opened or built.
 	Until context.Context
 
-	Target      string
-	Threads     int
-	MemoryLimit int64 // in bytes, for one run
+	Target string
+	runner.Config
+
+	Name   string       // of the model, in logs and profiles
+	Logger *slog.Logger // or nil
 
 	// These are for the target CUDA.
 	TF32        bool
@@ -36,13 +39,10 @@ type Settings struct {
 	KeepOutputs []string
 
 	CheckWeights bool // of an artifact, against their checksum
+	CopyWeights  bool // files are read into memory, and not mapped
 
 	// Observe, if set, is told how long each step of a run took, and the values of the symbols.
 	Observe func(step plan.Step, elapsed time.Duration, symbols map[dim.Expr]int64)
-
-	// Allocate, if set, gives each tensor on the CPU a block of its own, of just its size. Tests
-	// use it to put an inaccessible page beside each.
-	Allocate func(bytes int) []byte
 
 	// Err is the first mistake in an option.
 	Err error
@@ -63,9 +63,18 @@ func (s *Settings) Machine() plan.Machine {
 	return m
 }
 
+// Log returns where to say what a service would want to know of the model.
+func (s *Settings) Log() *slog.Logger {
+	if s.Logger == nil {
+		return slog.New(slog.DiscardHandler)
+	}
+	return s.Logger.With("model", s.Name)
+}
+
 // New applies options to the defaults.
 func New[Option ~func(*Settings)](options []Option) (*Settings, error) {
-	s := &Settings{Target: "auto", MemoryLimit: min(8<<30, math.MaxInt)}
+	s := &Settings{Target: "auto", Name: "model"}
+	s.MemoryLimit = runner.DefaultMemoryLimit
 	for _, apply := range options {
 		if apply(s); s.Err != nil {
 			return nil, s.Err

@@ -1,4 +1,5 @@
-// Package cpu reports which vector instructions this machine can run.
+// Package cpu reports which vector instructions this machine can run. Nothing else in smelt asks
+// the processor.
 //
 // It imports only the standard library, since emitted packages carry a copy of its source.
 package cpu
@@ -11,3 +12,16 @@ func HasAVX2() bool { return avx2 }
 
 // HasAVX512 reports whether, beyond HasAVX2, the same holds for AVX-512 F, BW, DQ and VL.
 func HasAVX512() bool { return avx512 }
+
+var avxVNNI, avx512VNNI = detectVNNI()
+
+// HasAVXVNNI reports whether the processor has AVX2, and a dot product of bytes in its encoding.
+func HasAVXVNNI() bool { return avxVNNI }
+
+// HasAVX512VNNI reports the same for AVX-512.
+func HasAVX512VNNI() bool { return avx512VNNI }
+
+var dotProduct = detectDotProduct()
+
+// HasDotProduct reports whether the processor is known to have NEON's dot product of bytes.
+func HasDotProduct() bool { return dotProduct }

@@ -41,15 +41,8 @@ func detect() (avx2, avx512 bool) {
 	return avx2, avx512
 }
 
-// HasAVXVNNI reports whether the processor has AVX2, and a dot product of bytes in its encoding.
-func HasAVXVNNI() bool {
-	subleaves, _, _ := cpuid(7, 0)
+func detectVNNI() (avx, wide bool) {
+	subleaves, _, extended := cpuid(7, 0)
 	more, _, _ := cpuid(7, 1)
-	return avx2 && subleaves >= 1 && more&bitAVXVNNI != 0
-}
-
-// HasAVX512VNNI reports the same for AVX-512.
-func HasAVX512VNNI() bool {
-	_, _, extended := cpuid(7, 0)
-	return avx512 && extended&bitAVX512VNNI != 0
+	return avx2 && subleaves >= 1 && more&bitAVXVNNI != 0, avx512 && extended&bitAVX512VNNI != 0
 }

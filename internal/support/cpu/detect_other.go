@@ -3,3 +3,5 @@
 package cpu
 
 func detect() (avx2, avx512 bool) { return false, false }
+
+func detectVNNI() (avx, avx512 bool) { return false, false }

@@ -7,9 +7,8 @@ import (
 	"slices"
 )
 
-// HasDotProduct reports whether the processor is known to have NEON's dot product of bytes. Every
-// Mac does, and Linux says so in the vector that it gives a new process.
-func HasDotProduct() bool {
+// Every Mac has the dot product, and Linux says so in the vector that it gives a new process.
+func detectDotProduct() bool {
 	const hwcap, asimddp = 16, 1 << 20 // AT_HWCAP and HWCAP_ASIMDDP
 	vector, _ := os.ReadFile("/proc/self/auxv")
 	for entry := range slices.Chunk(vector[:len(vector)&^15], 16) {

@@ -57,12 +57,17 @@ func Default(kind, err error) error {
 	return &Error{Kind: kind, Err: err}
 }
 
-// Contain turns a panic, or a touch of inaccessible memory, into *err:
+// Contain turns a panic, or a touch of inaccessible memory, into *err. That is an ErrInternal,
+// unless the panic is with an *Error:
 //
 //	defer fault.Contain(&err, debug.SetPanicOnFault(true))
 func Contain(err *error, before bool) {
 	debug.SetPanicOnFault(before)
-	if cause := recover(); cause != nil {
+	switch cause := recover().(type) {
+	case nil:
+	case *Error:
+		*err = cause
+	default:
 		*err = Internal(fmt.Errorf("%v\n%s", cause, debug.Stack()))
 	}
 }

@@ -6,7 +6,10 @@
 // What needs more goes in a subpackage, and package catalog finds the functions of all of them.
 package library
 
-import "github.com/smelt/smelt/internal/support/value"
+import (
+	"github.com/smelt/smelt/internal/support/fault"
+	"github.com/smelt/smelt/internal/support/value"
+)
 
 // Func is a library function. All its parameters are operands. It neither changes nor keeps them,
 // and its results share no memory with them. The exception is the items of containers: those never
@@ -16,9 +19,16 @@ import "github.com/smelt/smelt/internal/support/value"
 // results do not depend on the number of threads.
 type Func func(env *Env, args []*value.Value) ([]*value.Value, error)
 
-// Adapt makes a Func of a function that has no use for an Env, such as a user's.
+// Adapt makes a Func of a user's function, which has no use for an Env. If that panics, the error says so.
 func Adapt(f func(args []*value.Value) ([]*value.Value, error)) Func {
-	return func(_ *Env, args []*value.Value) ([]*value.Value, error) { return f(args) }
+	return func(_ *Env, args []*value.Value) (_ []*value.Value, err error) {
+		defer func() {
+			if cause := recover(); cause != nil {
+				err = fault.Errorf(fault.ErrInternal, "the custom op failed: %v", cause)
+			}
+		}()
+		return f(args)
+	}
 }
 
 // table lists functions by their Go names. Each file registers its own.

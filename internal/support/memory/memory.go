@@ -1,6 +1,6 @@
 // Package memory allocates the large, long-lived blocks of a model: arenas and packed weights.
 //
-// It imports only the standard library, since emitted packages carry a copy of its source.
+// It imports only the standard library and fault, since emitted packages carry a copy of its source.
 package memory
 
 import (
@@ -12,12 +12,30 @@ import (
 // Line is the size of a cache line.
 const Line = 64
 
-// Aligned returns size bytes of zeros that start on a cache line.
+// Aligned returns size bytes of zeros that start on a cache line. Like Insist, it may panic.
 func Aligned(size int) []byte {
+	Insist(int64(size))
 	block := make([]byte, size+Line)
 	skip := -int(uintptr(unsafe.Pointer(&block[0]))) & (Line - 1)
 	preferHugePages(block)
 	return block[skip : skip+size : skip+size]
+}
+
+// Release gives the pages of a block back to the system now, where it can, rather than some time
+// after the next collection. Nothing may need its contents.
+func Release(block []byte) {
+	const worthReleasing = 1 << 20
+	if len(block) >= worthReleasing {
+		dropPages(block)
+	}
+}
+
+// Insist is Obtainable for code that has no error to return. It panics with the error, which
+// fault.Contain then gives to the caller of Open or Run.
+func Insist(size int64) {
+	if err := Obtainable(size); err != nil {
+		panic(err)
+	}
 }
 
 // Obtainable fails if the system would refuse a block of that size. Go's allocator would end the

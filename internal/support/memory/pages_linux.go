@@ -6,11 +6,14 @@ import (
 )
 
 // preferHugePages spares most page faults and TLB misses where the system leaves it to programs.
-// It is only advice, so a refusal changes nothing.
-func preferHugePages(block []byte) {
-	const huge = 2 << 20
-	if skip := -int(uintptr(unsafe.Pointer(&block[0]))) & (huge - 1); len(block) >= skip+huge {
-		_ = syscall.Madvise(block[skip:][:(len(block)-skip)&-huge], syscall.MADV_HUGEPAGE)
+func preferHugePages(block []byte) { advise(block, 2<<20, syscall.MADV_HUGEPAGE) }
+
+func dropPages(block []byte) { advise(block, syscall.Getpagesize(), syscall.MADV_DONTNEED) }
+
+// advise covers the whole pages within block. It is only advice, so a refusal changes nothing.
+func advise(block []byte, page, advice int) {
+	if skip := -int(uintptr(unsafe.Pointer(&block[0]))) & (page - 1); len(block) >= skip+page {
+		_ = syscall.Madvise(block[skip:][:(len(block)-skip)&-page], advice)
 	}
 }
 

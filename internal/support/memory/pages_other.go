@@ -4,4 +4,6 @@ package memory
 
 func preferHugePages([]byte) {}
 
+func dropPages([]byte) {}
+
 func canMap(int) bool { return true }

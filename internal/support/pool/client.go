@@ -2,10 +2,11 @@ package pool
 
 import (
 	"errors"
-	"fmt"
 	"math"
 	"runtime/debug"
 	"sync/atomic"
+
+	"github.com/smelt/smelt/internal/support/fault"
 )
 
 // Job is work in numbered tasks, which may run in any order.
@@ -23,6 +24,7 @@ type Client struct {
 	pool   *Pool
 	shares []share // one for each thread
 	caller sleeper
+	turn
 
 	// A worker may come late, when the next job is being set up. So it reads these only while it
 	// holds a grain, which keeps the job from ending.
@@ -38,7 +40,7 @@ type Client struct {
 
 // NewClient returns a client of p.
 func (p *Pool) NewClient() *Client {
-	return &Client{pool: p, shares: make([]share, p.Threads()), caller: sleeper{bell: make(chan struct{}, 1)}}
+	return &Client{pool: p, shares: make([]share, p.Threads()), caller: sleeper{bell: make(chan struct{}, 1)}, turn: turn{granted: make(chan struct{}, 1)}}
 }
 
 // Threads is the most threads that work on a job.
@@ -50,7 +52,10 @@ func (c *Client) Threads() int { return len(c.shares) }
 func (c *Client) Run(job Job, tasks, grain int, stop <-chan struct{}) error {
 	grain = max(grain, 1+tasks/math.MaxInt32)
 	if tasks <= grain || len(c.shares) == 1 {
-		return runInline(job, 0, 0, tasks, grain, stop)
+		return c.runAlone(job, tasks, grain, stop)
+	}
+	if err := c.checkpoint(stop); err != nil {
+		return err
 	}
 	grains := (tasks-1)/grain + 1
 	threads := min(grains, len(c.shares))
@@ -62,13 +67,24 @@ func (c *Client) Run(job Job, tasks, grain int, stop <-chan struct{}) error {
 		c.shares[i].grains.Store(edge(i+1)<<32 | edge(i))
 	}
 
-	offered := c.pool.offer(c, threads)
-	done := c.help(0, func() { offered = offered || c.pool.offer(c, threads) })
+	var offered, awake bool
+	recruit := func() {
+		offered = offered || c.pool.offer(c)
+		awake = awake || offered && c.pool.wakeAll(threads)
+	}
+	recruit()
+	done := c.help(0, func() bool {
+		if err := c.checkpoint(stop); err != nil {
+			c.failure.CompareAndSwap(nil, new(err))
+		}
+		recruit()
+		return true
+	})
 	if offered {
 		c.pool.current.Store(nil)
 	}
-	if c.pending.Add(-done) > 0 {
-		c.caller.await(c.pool.spin, func() bool { return c.pending.Load() == 0 })
+	if finished := func() bool { return c.pending.Load() == 0 }; c.pending.Add(-done) > 0 && !spinUntil(c.pool.spin, finished) {
+		c.caller.await(finished)
 	}
 	c.job, c.stop = nil, nil
 	if c.failure.Load() != nil {
@@ -77,48 +93,54 @@ func (c *Client) Run(job Job, tasks, grain int, stop <-chan struct{}) error {
 	return nil
 }
 
-// work is a worker's part in c's job.
+func (c *Client) runAlone(job Job, tasks, grain int, stop <-chan struct{}) (err error) {
+	for first := 0; first < tasks && err == nil; {
+		last := first + min(grain, tasks-first)
+		if err = c.count(last-first, grain, stop); err == nil {
+			err = runGrain(job, 0, first, last, stop)
+		}
+		first = last
+	}
+	return err
+}
+
+// work is a worker's part in c's job. It leaves the rest if a run wants its core.
 func (c *Client) work(worker int) {
-	if done := c.help(worker, func() {}); done > 0 && c.pending.Add(-done) == 0 {
+	if done := c.help(worker, func() bool { return !c.pool.cores.wanted() }); done > 0 && c.pending.Add(-done) == 0 {
 		c.caller.wake()
 	}
 }
 
-// help empties the worker's own share and then the others. It calls between after each grain, and
-// returns how many it took.
-func (c *Client) help(worker int, between func()) (done int32) {
+// help empties the worker's own share and then the others. After each grain it asks whether to go
+// on. It returns how many it took.
+func (c *Client) help(worker int, goOn func() bool) (done int32) {
 	for victim := range c.shares {
 		s := &c.shares[(worker+victim)%len(c.shares)]
 		for grain, ok := s.take(victim == 0); ok; grain, ok = s.take(victim == 0) {
 			done++
 			if first := grain * c.grain; c.failure.Load() != nil {
 				done += s.discard()
-			} else if err := runInline(c.job, worker, first, first+min(c.grain, c.tasks-first), c.grain, c.stop); err != nil {
+			} else if err := runGrain(c.job, worker, first, first+min(c.grain, c.tasks-first), c.stop); err != nil {
 				c.failure.CompareAndSwap(nil, new(err))
 			}
-			between()
+			if !goOn() {
+				return done
+			}
 		}
 	}
 	return done
 }
 
-func runInline(job Job, worker, first, last, grain int, stop <-chan struct{}) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("a task failed: %v", cause)
-		}
-	}()
-	for first < last {
+func runGrain(job Job, worker, first, last int, stop <-chan struct{}) (err error) {
+	if stop != nil {
 		select {
 		case <-stop:
 			return ErrStopped
 		default:
 		}
-		end := first + min(grain, last-first)
-		job.Do(worker, first, end)
-		first = end
 	}
+	defer fault.Contain(&err, debug.SetPanicOnFault(true))
+	job.Do(worker, first, last)
 	return nil
 }
 

@@ -11,12 +11,14 @@ const (
 	leastTaskLimit, workPerByte = 1 << 31, 64
 )
 
-// Grain is how many tasks of work operations make a grain. Nothing can interrupt a task, so it
-// refuses one that is out of all proportion to the memory limit: a fused kernel can loop over a
-// value far too large to store.
-func Grain(work, memoryLimit int64) (int, error) {
+// Grain is how many tasks of work operations make a grain.
+func Grain(work int64) int { return int(1 + grainWork/max(work, 1)) }
+
+// CheckTask refuses a task that is out of all proportion to the memory limit, since nothing can
+// interrupt one: a fused kernel can loop over a value far too large to store.
+func CheckTask(work, memoryLimit int64) error {
 	if work > leastTaskLimit && work/workPerByte > memoryLimit {
-		return 0, fault.Errorf(fault.ErrLimit, "a step that cannot be divided takes about %d operations, which is past the limit of %d for each of the memory limit's %d bytes", work, workPerByte, memoryLimit)
+		return fault.Errorf(fault.ErrLimit, "a step that cannot be divided takes about %d operations, which is past the limit of %d for each of the memory limit's %d bytes", work, workPerByte, memoryLimit)
 	}
-	return int(1 + grainWork/max(work, 1)), nil
+	return nil
 }

@@ -4,34 +4,14 @@ import (
 	"math"
 	"unsafe"
 
+	"github.com/smelt/smelt/internal/support/abi"
 	"github.com/smelt/smelt/internal/support/dtype"
 	"github.com/smelt/smelt/internal/support/scalar"
+	"github.com/smelt/smelt/internal/support/sizes"
 )
 
-// Call holds the arguments of a kernel. Assembly knows the layout of the fields up to index.
-type Call struct {
-	buffers     *unsafe.Pointer
-	params      *int64
-	scratch     unsafe.Pointer
-	First, Last int64 // the tasks to run: First up to, but not including, Last
-	site, index int64 // of a lookup that failed
-
-	Buffers [][]byte
-	Params  []int64
-	Scratch []byte
-}
-
-// Lookup returns an index from data as one from 0 to extent-1, or notes that it is not and returns -1.
-func (c *Call) Lookup(site, index, extent int64) int64 {
-	switch {
-	case index < -extent || index >= extent:
-		c.site, c.index = site, index
-		return -1
-	case index < 0:
-		return index + extent
-	}
-	return index
-}
+// Call holds the arguments of a kernel.
+type Call = abi.Call
 
 // View returns memory as elements of a type.
 func View[T any](memory []byte) []T {
@@ -51,18 +31,10 @@ func Start[T any](elements []T, offset int64) *T {
 func Within(index, extent int64) bool { return 0 <= index && index < extent }
 
 // FloorDiv is a / b rounded down, and 0 if b is 0.
-func FloorDiv(a, b int64) int64 {
-	if b == 0 {
-		return 0
-	}
-	if a%b != 0 && (a < 0) != (b < 0) {
-		return a/b - 1
-	}
-	return a / b
-}
+func FloorDiv(a, b int64) int64 { return sizes.FloorDiv(a, b) }
 
 // Broadcast is the size that results when sizes a and b broadcast.
-func Broadcast(a, b int64) int64 { return Choose(a == 1, b, a) }
+func Broadcast(a, b int64) int64 { return sizes.Broadcast(a, b) }
 
 // Choose is a if the condition holds, and else b.
 func Choose[T any](condition bool, a, b T) T {

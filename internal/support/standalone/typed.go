@@ -1,7 +1,6 @@
 package standalone
 
 import (
-	"slices"
 	"unsafe"
 
 	"github.com/smelt/smelt/internal/support/dtype"
@@ -23,21 +22,18 @@ type Map[K, V any] struct {
 
 // A Codec converts between a Go type of the API and the values of a plan.
 type Codec[T any] struct {
-	// Encode checks x, which label names, and makes v a value over its memory.
-	Encode func(v *value.Value, label string, x T)
+	// Encode makes v a value over the memory of x, which is yet to be checked.
+	Encode func(v *value.Value, x T)
 	// Decode returns v over the same memory, unless it is a container, whose items are copied.
 	Decode func(v *value.Value) T
 }
 
 // Encoded returns x as a new value.
-func (c Codec[T]) Encoded(label string, x T) *value.Value {
+func (c Codec[T]) Encoded(x T) *value.Value {
 	v := new(value.Value)
-	c.Encode(v, label, x)
+	c.Encode(v, x)
 	return v
 }
-
-// Owned returns x as a value that shares no memory with it.
-func (c Codec[T]) Owned(label string, x T) *value.Value { return c.Encoded(label, x).Clone() }
 
 // recast returns the memory of s, and its spare capacity, as elements of another type.
 func recast[To, From any](s []From) []To {
@@ -60,11 +56,7 @@ func (t Tensor[T]) value() value.Value {
 // TensorOf is the codec of tensors.
 func TensorOf[T any](elem dtype.Type) Codec[Tensor[T]] {
 	return Codec[Tensor[T]]{
-		Encode: func(v *value.Value, label string, t Tensor[T]) {
-			n, err := value.Count(t.Shape)
-			if Succeed(label, err); n != len(t.Data) {
-				failf("%s has %d elements, but its shape %v has %d", label, len(t.Data), t.Shape, n)
-			}
+		Encode: func(v *value.Value, t Tensor[T]) {
 			*v = t.value()
 			v.Elem = elem
 		},
@@ -77,32 +69,16 @@ func TensorOf[T any](elem dtype.Type) Codec[Tensor[T]] {
 	}
 }
 
-// Lend lets an output be written in the memory of t, unless an input lies there.
-func Lend[T any](output *value.Value, t Tensor[T], inputs []*value.Value) {
-	if *output = t.value(); overlaps(output, inputs) {
-		*output = value.Value{}
-	}
-}
-
-func overlaps(v *value.Value, others []*value.Value) bool {
-	return slices.ContainsFunc(others, func(o *value.Value) bool {
-		return shares(v.Data, o.Data) || shares(v.Shape, o.Shape) || shares(v.Strings, o.Strings) || overlaps(v, o.Items)
-	})
-}
-
-// shares reports whether the capacity of a reaches the elements of b.
-func shares[T any](a, b []T) bool {
-	x, y := recast[byte](a), recast[byte](b)
-	return address(x) < address(y)+uintptr(len(y)) && address(y) < address(x)+uintptr(cap(x))
-}
+// Lend offers the memory of t for an output.
+func Lend[T any](output *value.Value, t Tensor[T]) { *output = t.value() }
 
 // SequenceOf is the codec of sequences.
 func SequenceOf[T any](item Codec[T]) Codec[[]T] {
 	return Codec[[]T]{
-		Encode: func(v *value.Value, label string, items []T) {
+		Encode: func(v *value.Value, items []T) {
 			*v = value.Value{Kind: value.Sequence}
 			for _, x := range items {
-				v.Items = append(v.Items, item.Encoded("an item of "+label, x))
+				v.Items = append(v.Items, item.Encoded(x))
 			}
 		},
 		Decode: func(v *value.Value) (items []T) {
@@ -117,9 +93,9 @@ func SequenceOf[T any](item Codec[T]) Codec[[]T] {
 // OptionalOf is the codec of optionals. An empty one is nil.
 func OptionalOf[T any](item Codec[T]) Codec[*T] {
 	return Codec[*T]{
-		Encode: func(v *value.Value, label string, x *T) {
+		Encode: func(v *value.Value, x *T) {
 			if *v = (value.Value{Kind: value.Optional}); x != nil {
-				v.Items = []*value.Value{item.Encoded(label, *x)}
+				v.Items = []*value.Value{item.Encoded(*x)}
 			}
 		},
 		Decode: func(v *value.Value) *T {
@@ -135,10 +111,10 @@ func OptionalOf[T any](item Codec[T]) Codec[*T] {
 // MapOf is the codec of maps.
 func MapOf[K, V any](keys Codec[Tensor[K]], values Codec[Tensor[V]]) Codec[Map[K, V]] {
 	return Codec[Map[K, V]]{
-		Encode: func(v *value.Value, label string, m Map[K, V]) {
+		Encode: func(v *value.Value, m Map[K, V]) {
 			shape := []int{len(m.Keys)}
 			*v = value.Value{Kind: value.Map, Items: []*value.Value{
-				keys.Encoded(label, Tensor[K]{shape, m.Keys}), values.Encoded(label, Tensor[V]{shape, m.Values}),
+				keys.Encoded(Tensor[K]{shape, m.Keys}), values.Encoded(Tensor[V]{shape, m.Values}),
 			}}
 		},
 		Decode: func(v *value.Value) Map[K, V] {

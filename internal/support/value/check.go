@@ -34,7 +34,7 @@ func (v *Value) Check() error {
 		return fmt.Errorf("is not valid: its %w", err)
 	case v.Elem == dtype.String && len(v.Strings) != n:
 		return fmt.Errorf("has %d elements, but its shape %v takes %d", len(v.Strings), v.Shape, n)
-	case v.Where == OnDevice && v.Remote.Block.Address == 0:
+	case v.Where == OnDevice && v.Device.Block.Address == 0:
 		return errors.New("was on the GPU, and has been freed")
 	case v.Where != OnDevice && len(v.Data) != n*v.Elem.Size():
 		return fmt.Errorf("has %g elements, but its shape %v takes %d", float64(len(v.Data))/float64(v.Elem.Size()), v.Shape, n)

@@ -8,6 +8,7 @@ import (
 	"unsafe"
 
 	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/support/memory"
 )
 
 // Kind tells tensors from the containers that hold them.
@@ -35,15 +36,17 @@ type Value struct {
 	Items []*Value
 
 	Where  Where
-	Remote Remote
+	Device Span
 }
 
-// New returns a tensor of zeros.
+// New returns a tensor of zeros. Like memory.Insist, it may panic.
 func New(elem dtype.Type, shape ...int) *Value {
 	v := &Value{Elem: elem, Shape: shape}
 	if elem == dtype.String {
+		memory.Insist(int64(v.Len()) * int64(unsafe.Sizeof("")))
 		v.Strings = make([]string, v.Len())
 	} else {
+		memory.Insist(int64(v.Len()) * int64(elem.Size()))
 		v.Data = make([]byte, v.Len()*elem.Size())
 	}
 	return v
@@ -66,6 +69,7 @@ func Elems[T dtype.Native](v *Value) []T {
 
 // Clone returns a copy of v that shares no memory with it.
 func (v *Value) Clone() *Value {
+	memory.Insist(int64(len(v.Data)))
 	c := &Value{Kind: v.Kind, Elem: v.Elem, Shape: slices.Clone(v.Shape), Data: slices.Clone(v.Data), Strings: slices.Clone(v.Strings)}
 	for _, item := range v.Items {
 		c.Items = append(c.Items, item.Clone())

@@ -13,7 +13,7 @@ import (
 
 func open(t *testing.T, model *onnxpb.Model, skip ...string) Subject {
 	t.Helper()
-	s := &settings.Settings{Target: "auto", MemoryLimit: 1 << 30, Skip: skip}
+	s := &settings.Settings{Target: "auto", Skip: skip}
 	source, err := compiler.Parse(model.Encode(), s)
 	if err != nil {
 		t.Fatal(err)

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/cpu"
-
 	"github.com/smelt/smelt/codegen"
 	"github.com/smelt/smelt/codegen/cudasrc"
 	"github.com/smelt/smelt/codegen/gosource"
@@ -26,9 +24,6 @@ const (
 	Assembly = "asm"
 )
 
-// hasDot lists the vector targets, and whether this machine has the dot product of bytes for each.
-var hasDot = map[codegen.Target]bool{codegen.AVX2: cpu.X86.HasAVXVNNI, codegen.AVX512: cpu.X86.HasAVX512VNNI, codegen.NEON: cpu.ARM64.HasASIMDDP}
-
 // resolve does so only for "auto": code for another processor can be shown, though it cannot be run.
 func resolve(name string) codegen.Target {
 	target, _ := codegen.Resolve(name)
@@ -39,7 +34,7 @@ func (s Subject) target() codegen.Target { return resolve(s.Settings.Target) }
 
 // Languages lists those in which a target's kernels can be shown. The last is nearest to what it runs.
 func Languages(target string) []string {
-	if _, vector := hasDot[resolve(target)]; vector {
+	if vector, _ := resolve(target).IsVector(); vector {
 		return []string{IR, Go, Assembly}
 	} else if target == settings.CUDA {
 		return []string{IR, CUDA}
@@ -70,7 +65,8 @@ func (s Subject) describe(p *plan.Program) (*report.Report, error) {
 
 // assembly keeps what an emitted package has only as comments: the instructions and their labels.
 func (s Subject) assembly(k *kernel.Kernel) (string, error) {
-	emitted, err := codegen.Assembly(s.target(), hasDot[s.target()], "k", k)
+	_, hasDot := s.target().IsVector()
+	emitted, err := codegen.Assembly(s.target(), hasDot, "k", k)
 	var text strings.Builder
 	for line := range strings.Lines(emitted) {
 		if bytes, instruction, ok := strings.Cut(line, "// "); ok && bytes == "" {

@@ -100,10 +100,28 @@ func (s Subject) time(ctx context.Context, p *plan.Program, values feed.Values) 
 		return measurement{}, err
 	}
 	p.Main.Walk(func(step plan.Step) {
-		id := identity(step)
-		if _, listed := report.StepName(step); listed && len(twins[id]) > 0 {
-			m.ms[step], twins[id] = least[twins[id][0]].Seconds()*1e3, twins[id][1:]
+		for _, ran := range forSizes(step, m.symbols) {
+			id := identity(ran)
+			if _, listed := report.StepName(ran); listed && len(twins[id]) > 0 {
+				m.ms[step] += least[twins[id][0]].Seconds() * 1e3
+				twins[id] = twins[id][1:]
+			}
 		}
 	})
 	return m, nil
+}
+
+// forSizes returns what runs for a step: the launches of one of its variants, or else itself.
+func forSizes(step plan.Step, symbols map[dim.Expr]int64) (steps []plan.Step) {
+	if launch, ok := step.(*plan.Launch); ok {
+		for _, v := range launch.Variants {
+			if chosen, _ := v.When.Eval(symbols); chosen != 0 {
+				for _, l := range v.Launches {
+					steps = append(steps, l)
+				}
+				return steps
+			}
+		}
+	}
+	return []plan.Step{step}
 }

@@ -11,15 +11,15 @@ import (
 	"github.com/smelt/smelt/runtime/cuda/internal/nvidia"
 )
 
-// A stream is the device, as one session sees it.
-type stream struct {
+// A session is the GPU as one runner sees it: a device.Queue.
+type session struct {
 	*launcher
 	program *program
 	blocks  []*value.Block // those that go with it
 	close   func() error
 }
 
-func (s *stream) Alloc(bytes int64, keep bool) (*value.Block, error) {
+func (s *session) Alloc(bytes int64, keep bool) (*value.Block, error) {
 	if err := s.wait(); err != nil {
 		return nil, err
 	}
@@ -30,19 +30,19 @@ func (s *stream) Alloc(bytes int64, keep bool) (*value.Block, error) {
 	return block, err
 }
 
-func (s *stream) Upload(to value.Remote, from []byte) error {
+func (s *session) Upload(to value.Span, from []byte) error {
 	return cmp.Or(s.flush(), s.stream.Upload(at(to), from))
 }
 
-func (s *stream) Download(to []byte, from value.Remote) error {
+func (s *session) Download(to []byte, from value.Span) error {
 	return cmp.Or(s.flush(), s.stream.Download(to, at(from)))
 }
 
-func (s *stream) Copy(to, from value.Remote) error {
+func (s *session) Copy(to, from value.Span) error {
 	return s.add(command{to: at(to), from: at(from), bytes: from.Bytes})
 }
 
-func (s *stream) Launch(l *device.Launch) error {
+func (s *session) Launch(l *device.Launch) error {
 	if l.Tasks == 0 {
 		return nil
 	} else if p, ok := product(l); ok && s.program.blas {
@@ -77,17 +77,17 @@ func product(l *device.Launch) (nvidia.Product, bool) {
 	return p, ok
 }
 
-func (s *stream) Finish() (kernel.Fault, int, error) { return s.finish() }
+func (s *session) Finish() (kernel.Fault, int, error) { return s.finish() }
 
-func (s *stream) Close() error { return s.close() }
+func (s *session) Close() error { return s.close() }
 
-func (s *stream) release() error {
+func (s *session) release() error {
 	err := s.launcher.close()
 	for _, block := range s.blocks {
 		block.Free()
 	}
 	s.program.Lock()
 	defer s.program.Unlock()
-	delete(s.program.streams, s)
+	delete(s.program.sessions, s)
 	return err
 }

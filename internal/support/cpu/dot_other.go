@@ -1,0 +1,5 @@
+//go:build !arm64
+
+package cpu
+
+func detectDotProduct() bool { return false }
