@@ -95,6 +95,10 @@ var runTimeStructure = []struct {
 		pairs: []string{
 			`float[0,5] {}, float[1,2] {1, 2}`, `float[1,2] {1, 2}`, `float[1,2] {1, 2}, float[0,0] {}`, `float[1,2] {1, 2}`,
 			`float[0,3] {}, float[0,3] {}`, `float[0,3] {}`, `float[1,1] {1}, float[1,2] {1, 2}`, `error: sizes 1 and 2 differ on axis 1`}},
+	{name: "an empty item", signature: `g(float[A,B] a, float[C,D] b, int64 n) => (y, z)`,
+		nodes: `two = SequenceConstruct(a, b)  y = ConcatFromSequence<axis=1>(two)
+			more = Loop<body = body(i, c, s) => (c, t) { t = SequenceInsert(s, b) }>(n, "", two)  z = ConcatFromSequence<axis=1>(more)`,
+		pairs: []string{`float[5,0] {}, float[2,1] {1, 2}, int64 {1}`, `float[2,1] {1, 2}, float[2,2] {1, 1, 2, 2}`}},
 	{name: "dims of one name that differ", signature: `g(float[B,E] past, float[B,E] source) => (y)`, nodes: `y = Concat<axis=1>(past, source)`,
 		pairs: []string{`float[1,0] {}, float[2,1] {1, 2}`, `float[2,1] {1, 2}`, `float[1,1] {1}, float[1,1] {2}`, `float[1,2] {1, 2}`}},
 }

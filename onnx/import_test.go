@@ -66,7 +66,7 @@ func TestNeedsComeTogether(t *testing.T) {
 		head = Slice(x, zero, end)  a = Neg(axes)  s = ReduceSum(head, a)  p = Neg(s)  q = Neg(any)  r = Squeeze(v) }`)
 	_, err := m.Import(specialise.Options{}, specialise.Spec{})
 	needs, _ := errors.AsType[*specialise.Needs](err)
-	if diff := cmp.Diff(&specialise.Needs{Values: []string{"axes"}, Shapes: []string{"any", "v"}}, needs); diff != "" {
+	if diff := cmp.Diff(&specialise.Needs{Values: []string{"axes"}, Shapes: []string{"any"}, Counts: []specialise.Axis{{Input: "v"}}}, needs); diff != "" {
 		t.Errorf("got %v:\n%s", err, diff)
 	}
 }

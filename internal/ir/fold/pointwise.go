@@ -39,7 +39,8 @@ func exceeds(a, b dim.Expr) dim.Expr {
 	return graph.Exceeds(a, b)
 }
 
-func differs(a, b dim.Expr) dim.Expr { return exceeds(a, b).Add(exceeds(b, a)) }
+// differs takes a maximum, since the bounds of a sum would not show that it fits a bool.
+func differs(a, b dim.Expr) dim.Expr { return dim.Max(exceeds(a, b), exceeds(b, a)) }
 
 // quotient rounds towards zero, where the algebra rounds down. Common factors cancel, as ONNX
 // leaves 0/0 undefined and exporters divide a count of elements by some of its dims.

@@ -21,6 +21,11 @@ func (n *Needs) Add(more Needs) (grew bool) {
 	})
 	grew = len(values) > len(n.Values) || len(shapes) > len(n.Shapes)
 	n.Values, n.Shapes = values, shapes
+	for _, at := range more.Counts {
+		if !slices.Contains(n.Counts, at) {
+			n.Counts, grew = append(n.Counts, at), true
+		}
+	}
 	return grew
 }
 
@@ -83,7 +88,7 @@ func (n *Needs) Pick(ctx context.Context, in Inputs, compile func(context.Contex
 }
 
 func (n *Needs) specFor(in Inputs) (Spec, error) {
-	spec := Spec{Parted: in.Parted, Values: map[string]*value.Value{}, Shapes: map[string][]int{}}
+	spec := Spec{Parted: in.Parted, Values: map[string]*value.Value{}, Shapes: map[string][]int{}, Counts: map[Axis]int{}}
 	for i, port := range in.Ports {
 		v := in.Values[i]
 		if v == nil {
@@ -91,6 +96,11 @@ func (n *Needs) specFor(in Inputs) (Spec, error) {
 		}
 		if port.HasDefault {
 			spec.Fed = append(spec.Fed, port.Name)
+		}
+		for axis, size := range v.Shape {
+			if at := (Axis{port.Name, axis}); slices.Contains(n.Counts, at) {
+				spec.Counts[at] = min(size, Many)
+			}
 		}
 		if _, found := slices.BinarySearch(n.Shapes, port.Name); found {
 			spec.Shapes[port.Name] = slices.Clone(shapeOf(v))
@@ -124,6 +134,11 @@ func (spec Spec) Serves(in Inputs) bool {
 		}
 		if want, ok := spec.Shapes[name]; ok && !slices.Equal(shapeOf(v), want) {
 			return false
+		}
+		for axis := 0; len(spec.Counts) > 0 && v != nil && axis < len(v.Shape); axis++ {
+			if want, ok := spec.Counts[Axis{name, axis}]; ok && min(v.Shape[axis], Many) != want {
+				return false
+			}
 		}
 	}
 	return true

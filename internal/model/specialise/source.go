@@ -19,5 +19,5 @@ type Source interface {
 
 // IsGeneral reports whether spec is the one that specialises on nothing.
 func (spec Spec) IsGeneral() bool {
-	return len(spec.Values)+len(spec.Shapes)+len(spec.Fed) == 0 && !spec.Parted
+	return len(spec.Values)+len(spec.Shapes)+len(spec.Counts)+len(spec.Fed) == 0 && !spec.Parted
 }

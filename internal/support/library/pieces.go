@@ -63,8 +63,16 @@ func ConcatFromSequence(env *Env, args []*value.Value) ([]*value.Value, error) {
 	if err != nil {
 		return nil, err
 	}
+	// As in Concat, a piece that adds nothing may have any other dims.
+	addsNothing := func(piece *value.Value) bool {
+		return added == 0 && len(piece.Shape) == len(first.Shape) && piece.Shape[axis] == 0
+	}
+	first = pieces[max(slices.IndexFunc(pieces, func(piece *value.Value) bool { return !addsNothing(piece) }), 0)]
 	before, after, total := first.Shape[:axis], first.Shape[axis+1-added:], added*len(pieces)
 	for i, piece := range pieces {
+		if addsNothing(piece) {
+			continue
+		}
 		if piece.Kind != value.Tensor || piece.Elem != first.Elem || len(piece.Shape) != len(first.Shape) ||
 			!slices.Equal(piece.Shape[:axis], before) || !slices.Equal(piece.Shape[axis+1-added:], after) {
 			return nil, fmt.Errorf("item %d is %v%v, which cannot join %v%v on axis %d", i, piece.Elem, piece.Shape, first.Elem, first.Shape, axis)

@@ -84,6 +84,24 @@ func TestCompilingHoldsUpNoOtherRun(t *testing.T) {
 	}
 }
 
+func TestASqueezeIsCompiledOnlyForWhetherItsDimIsOne(t *testing.T) {
+	for _, squeeze := range []string{
+		`q = Squeeze(s)`,
+		`n = Shape<end=1>(s)  lone = Equal(n, last)  q = If<then_branch = a() => (p) { p = Squeeze(s, first) }, else_branch = b() => (s) {}>(lone)`,
+	} {
+		imported := 0
+		model := compile(t, `g(float[B,S] x) => (y) <int64[1] first = {0}, int64[1] last = {1}> {
+			s = ReduceSum<keepdims=0>(x, last)  `+squeeze+`  y = Neg(q) }`, onImport(func() { imported++ }))
+		for i, shape := range [][]int{{0, 1}, {1, 1}, {2, 1}, {1, 5}, {3, 2}, {9, 1}, {0, 4}} {
+			before := imported
+			y := run(t, model, smelt.Values{"x": smelt.Tensor(make([]float32, shape[0]*shape[1]), shape...)})["y"]
+			if isNew := i < 3; imported > before != isNew || (len(y.Shape()) == 0) != (shape[0] == 1) {
+				t.Errorf("%s on %v: it imported %d nodes, and gave the shape %v", squeeze, shape, imported-before, y.Shape())
+			}
+		}
+	}
+}
+
 func TestNewDataCompilesNothing(t *testing.T) {
 	imported := 0
 	model := compile(t, `g(float[4] image) => (y) <float least = {0}> {

@@ -64,11 +64,20 @@ func (im *importer) visible(t graph.Type) graph.Type {
 	return t
 }
 
+// sure returns the value of a scalar condition, if it is the same in every run.
+func (n *Node) sure(condition *graph.Value) (holds, known bool) {
+	es, ok := n.im.folder.Symbolic(condition)
+	if !ok || condition.Elem != dtype.Bool {
+		return false, false
+	}
+	return n.im.byCounts(es[0])
+}
+
 // If gives the results of one of two functions, which build with n and may be called several times.
 func (n *Node) If(condition *graph.Value, then, otherwise func() []*graph.Value) []*graph.Value {
 	condition = n.Single(condition)
-	if known, ok := n.Known(condition); ok && known.Elem == dtype.Bool {
-		if known.Data[0] != 0 {
+	if holds, known := n.sure(condition); known {
+		if holds {
 			return then()
 		}
 		return otherwise()

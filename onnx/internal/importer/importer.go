@@ -57,8 +57,10 @@ type importer struct {
 	possible map[*graph.Value][]graph.Type // for a tensor of unknown rank, one for each rank that it may have
 	names    symbolNames
 
-	inputs         map[*graph.Value]string // those that a Spec could fix
-	openContainers []string                // inputs whose items have a rank that a Spec could fix
+	inputs         map[*graph.Value]string      // those that a Spec could fix
+	axes           map[dim.Expr]specialise.Axis // where each symbol of those first stands
+	counted        map[dim.Expr]int             // the symbols for which the Spec has a count
+	openContainers []string                     // inputs whose items have a rank that a Spec could fix
 	needs          specialise.Needs
 }
 
@@ -98,7 +100,7 @@ func (m *Model) Import(ctx context.Context, options specialise.Options, spec spe
 	for _, node := range p.nodes {
 		im.unlessBlocked(top, node)
 	}
-	if len(im.needs.Values)+len(im.needs.Shapes) > 0 {
+	if len(im.needs.Values)+len(im.needs.Shapes)+len(im.needs.Counts) > 0 {
 		return nil, &im.needs
 	}
 	im.frame.Origins = nil

@@ -22,6 +22,7 @@ func (im *importer) declareInputs(s *scope, spec specialise.Spec) (inputNames []
 		}
 		ports = append(ports, all[i])
 	}
+	im.countSymbols(ports, spec)
 	for _, port := range ports {
 		if b, defined := s.values[port.Name]; defined && b.initializer == nil || port.Name == "" {
 			graph.Failf("the input %q is declared twice, or has no name", port.Name)
@@ -31,6 +32,7 @@ func (im *importer) declareInputs(s *scope, spec specialise.Spec) (inputNames []
 		}
 		inputNames = append(inputNames, port.Name)
 	}
+	im.requireMany()
 	return inputNames
 }
 
@@ -52,6 +54,12 @@ func (im *importer) declareInput(port specialise.Port, spec specialise.Spec) bin
 		check(t.Admits(&value.Value{Elem: t.Elem, Shape: shape}))
 		t = graph.Tensor(t.Elem, dim.Consts(shape...)...)
 	}
+	t.Shape = convert(t.Shape, func(d dim.Expr) dim.Expr {
+		if count, ok := im.counted[d]; ok && count < specialise.Many {
+			return dim.Const(count)
+		}
+		return d
+	})
 	if t.Rank() > im.options.MaxRank || t.Bytes() == dim.Overflow {
 		graph.Failf("is %v, which is too large or has more axes than the limit of %d", t, im.options.MaxRank)
 	}

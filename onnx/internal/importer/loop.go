@@ -128,8 +128,8 @@ func (l *loop) node(body *graph.Graph, types []graph.Type) []*graph.Value {
 }
 
 func (n *Node) isTrue(condition *graph.Value) bool {
-	known, ok := n.Known(condition)
-	return ok && known.Elem == dtype.Bool && known.Data[0] != 0
+	holds, known := n.sure(condition)
+	return known && holds
 }
 
 // peel builds the first iteration ahead of the loop, since it changes the rank of a carried value:

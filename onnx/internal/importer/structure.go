@@ -172,12 +172,11 @@ func (n *Node) Static(d dim.Expr) int {
 
 // IsOne reports whether d is 1, where that decides a rank. If only a run can tell, known is false.
 func (n *Node) IsOne(d dim.Expr) (is, known bool) {
-	if lowest, highest := d.Bounds(); lowest == highest || lowest > 1 || highest < 1 {
-		return lowest == 1 && highest == 1, true
+	differs := dim.NonZero(d.Plus(-1))
+	if holds, known := n.im.byCounts(differs); known {
+		return !holds, true
 	}
-	if dim.Const(2).AtMost(d) {
-		return false, true
-	}
+	n.im.specialiseOnCounts(differs)
 	n.im.specialise(nil, []dim.Expr{d}, isFlag)
 	return false, false
 }
@@ -194,6 +193,9 @@ func (n *Node) Ranked(v *graph.Value) *graph.Value {
 		return n.Const(constant)
 	}
 	if graph.Is[graph.If](v) {
+		if condition, ok := n.im.folder.Symbolic(v.Def.In[0]); ok {
+			n.im.specialiseOnCounts(condition[0])
+		}
 		n.im.specialise(v.Def.In[:1], nil, isFlag)
 	}
 	if len(n.im.openContainers) > 0 && n.im.possible[v] == nil {

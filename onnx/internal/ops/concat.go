@@ -10,24 +10,22 @@ import (
 
 // concat ignores the other dims of a piece that has size 0 along the axis, as ONNX Runtime does. A loop
 // that never ran gives such a piece, and cannot know them.
-func concat(n *Node) {
-	pieces := append([]*Value{n.In(0)}, n.From(1)...)
+func concat(n *Node, axis int, pieces []*Value) *Value {
 	isEmpty := func(v *Value) bool { return v.Len() == dim.Expr{} }
 	model := pieces[max(slices.IndexFunc(pieces, func(v *Value) bool { return !isEmpty(v) }), 0)]
-	axis := n.Axis(model, 1)
+	axis = importer.Axis(axis, model.Rank())
 	pieces = slices.DeleteFunc(pieces, func(v *Value) bool {
 		return v != model && v.Elem == model.Elem && isEmpty(v) && (v.Rank() != model.Rank() || v.Shape[axis] == dim.Expr{})
 	})
 	if slices.ContainsFunc(pieces, func(v *Value) bool { return v.Rank() != model.Rank() }) {
-		n.Return(n.Concat(axis, pieces...)) // which says what is wrong
-		return
+		return n.Concat(axis, pieces...) // which says what is wrong
 	}
 	for other := range model.Shape {
 		if other != axis {
 			agree(n, pieces, axis, other)
 		}
 	}
-	n.Return(n.Concat(axis, pieces...))
+	return n.Concat(axis, pieces...)
 }
 
 // agree gives the pieces that may be empty along axis the size that the rest have on the other.

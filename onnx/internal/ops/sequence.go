@@ -160,7 +160,7 @@ func concatFromSequence(n *Node) {
 				items[i] = n.Unsqueeze(item, axis)
 			}
 		}
-		n.Return(n.Concat(importer.Axis(axis, items[0].Rank()), items...))
+		n.Return(concat(n, axis, items))
 		return
 	}
 	t := *sequence.Item

@@ -12,7 +12,7 @@ import (
 func init() {
 	register(importer.Ops{
 		"Slice":  {1: importer.Moving(slice)},
-		"Concat": {1: importer.Moving(concat)},
+		"Concat": {1: importer.Moving(func(n *Node) { n.Return(concat(n, n.Int("axis", 1), append([]*Value{n.In(0)}, n.From(1)...))) })},
 		"Split":  {1: importer.Moving(split)},
 	})
 }

@@ -139,7 +139,7 @@ type Undecided struct {
 // Undecided gives the ports as the file declares them.
 func (s Subject) Undecided(needs *specialise.Needs) View {
 	u := &Undecided{Kernels: []report.Kernel{}, needs: needs}
-	u.DependsOn.Contents, u.DependsOn.Shapes = append([]string{}, needs.Values...), append([]string{}, needs.Shapes...)
+	u.DependsOn.Contents, u.DependsOn.Shapes = append([]string{}, needs.Values...), append([]string{}, needs.ByShape()...)
 	for _, port := range gotarget.Required(s.Source) {
 		u.Inputs = append(u.Inputs, report.Port{Name: port.Name, Type: port.Type.String()})
 	}
