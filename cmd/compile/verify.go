@@ -5,17 +5,20 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/smelt/smelt"
 	"github.com/smelt/smelt/cmd/compile/internal/gotarget"
 	"github.com/smelt/smelt/cmd/compile/internal/verify"
 	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/model/artifact"
 	"github.com/smelt/smelt/internal/model/compiler"
 	"github.com/smelt/smelt/internal/model/onnxpb"
 	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/support/standalone"
 	"github.com/smelt/smelt/internal/support/value"
+	"github.com/smelt/smelt/passes"
 	"github.com/smelt/smelt/runtime"
 	"github.com/spf13/cobra"
 )
@@ -32,7 +35,7 @@ func verifyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "verify MODEL",
 		Short:   "Compare a target with the reference, or with recorded outputs",
-		Long:    "Compare a target with the reference, or with recorded outputs.\nIf they differ, name the first kernel that does and its ONNX nodes, and exit with status 1.",
+		Long:    "Compare a target with the reference, or with recorded outputs.\nIf they differ, name the pass and the ONNX nodes at fault, and exit with status 1.",
 		Example: "  compile verify model.onnx --random\n  compile verify model.onnx --data inputs --expect outputs --target portable",
 		RunE:    verb(f.verify),
 	}
@@ -66,16 +69,8 @@ func (f *verifyFlags) verify(cmd *cobra.Command, path string) error {
 	if job.Fused, spec, err = gotarget.Pick(source, job.Inputs); err != nil {
 		return compiler.Named(path, err)
 	}
-	job.Plain = job.Fused
-	if from, ok := source.(*compiler.Source); ok {
-		if job.Plain, err = from.Import(context.Background(), spec); err != nil {
-			return compiler.Named(path, err)
-		}
-		job.Passes = func(after func(string, *graph.Graph)) error {
-			from.Optimizer.After = after
-			_, err := from.Graph(context.Background(), spec)
-			return err
-		}
+	if err := addPasses(cmd.Context(), &job, source, spec, s); err != nil {
+		return compiler.Named(path, err)
 	}
 	if f.expect != "" {
 		if job.Recorded, err = readRecorded(f.expect, job.Fused); err != nil {
@@ -84,6 +79,37 @@ func (f *verifyFlags) verify(cmd *cobra.Command, path string) error {
 	}
 	job.Target = func(g *graph.Graph) ([]*value.Value, error) { return runGraph(cmd.Context(), g, job.Inputs, s) }
 	return compiler.Named(path, job.Run(cmd.Context(), cmd.OutOrStdout()))
+}
+
+// addPasses gives job the graph that its passes started from, and a way to run them again. For an
+// artifact those are the target's alone.
+func addPasses(ctx context.Context, job *verify.Job, source specialise.Source, spec specialise.Spec, s *settings.Settings) (err error) {
+	start, skipped, stages := job.Fused, s.Skip, (*passes.Optimizer).Run
+	switch from := source.(type) {
+	case *compiler.Source:
+		start, err = from.Import(ctx, spec)
+		skipped = from.Optimizer.Skip
+	case *artifact.Source:
+		var stored artifact.Graphs
+		stored, err = from.Neutral()
+		start, skipped, stages = stored.General, stored.Skip, (*passes.Optimizer).ForTarget
+		if spec.Parted && stored.Parted != nil {
+			start = stored.Parted
+		}
+	}
+	if err != nil {
+		return err
+	}
+	job.Compile = func(skip []string) (*graph.Graph, error) {
+		return stages(&passes.Optimizer{Skip: slices.Concat(skipped, skip), Machine: s.Machine(), Stopped: ctx.Err}, start)
+	}
+	// Dead code is always removed: an overflow that nothing reads explains nothing.
+	all := slices.DeleteFunc(passes.Names(), func(name string) bool { return name == "dead_code" })
+	if s.Target != settings.Reference {
+		job.Passes = all
+	}
+	job.Plain, err = job.Compile(all)
+	return err
 }
 
 func readRecorded(folder string, g *graph.Graph) ([]*value.Value, error) {

@@ -17,7 +17,7 @@ const batch = 64
 // firstStep runs the fused graph on the reference, and describes the first step whose results on the
 // target differ. If adopt is set the reference goes on from the target's results, so that each step
 // answers only for itself. An If or a Loop is one step.
-func (j Job) firstStep(ctx context.Context, adopt bool) (found string, err error) {
+func (j Job) firstStep(ctx context.Context, adopt bool, compare func(got, want []*value.Value) error) (found string, err error) {
 	steps := slices.DeleteFunc(slices.Clone(j.Fused.Nodes), func(n *graph.Node) bool {
 		return len(n.Out) == 0 || graph.Is[graph.View](n.Out[0]) || graph.Is[graph.Const](n.Out[0]) || graph.Is[graph.Unpack](n.Out[0])
 	})
@@ -33,7 +33,7 @@ func (j Job) firstStep(ctx context.Context, adopt bool) (found string, err error
 			}
 			got := pending[:len(want)]
 			pending = pending[len(want):]
-			if difference := j.CompareAll(got, want); difference != nil {
+			if difference := compare(got, want); difference != nil {
 				found = describe(i+1, n, difference)
 				return errFound
 			}

@@ -1,15 +1,18 @@
 // Package verify checks a target on one model and one set of inputs.
 //
 // It compares the outputs with the reference's, or with recorded ones. Where they differ it looks
-// for the cause: in a kernel, in a pass, or in rounding errors that grow from kernel to kernel.
+// for the cause: in a pass, in a node that makes a NaN or an infinity, in a kernel, or in rounding
+// errors that grow from kernel to kernel.
 package verify
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"math"
+	"sort"
 	"strings"
 
 	"github.com/smelt/smelt/internal/ir/graph"
@@ -26,8 +29,9 @@ type Job struct {
 
 	// Target runs a graph on Inputs.
 	Target func(*graph.Graph) ([]*value.Value, error)
-	// Passes runs the passes again, and shows the graph after each. It is nil for an artifact.
-	Passes func(after func(pass string, g *graph.Graph)) error
+	// Passes are those that lead from Plain to Fused, in order. Compile runs them again, but for some.
+	Passes  []string
+	Compile func(skip []string) (*graph.Graph, error)
 
 	tolerance.Tolerance
 	reference.Options
@@ -41,8 +45,8 @@ func (j Job) Run(ctx context.Context, w io.Writer) error {
 	}
 	want := j.Recorded
 	if want == nil {
-		if want, err = reference.Run(ctx, j.Plain, j.Inputs, j.Options); err != nil {
-			return fmt.Errorf("the target runs, but the reference fails: %w", err)
+		if want, err = j.reference(ctx); err != nil {
+			return err
 		}
 	}
 	agree := true
@@ -54,45 +58,90 @@ func (j Job) Run(ctx context.Context, w io.Writer) error {
 			fmt.Fprintf(w, "%s: agrees, to within %.2g\n", name, distance(got[k], want[k]))
 		}
 	}
-	if agree {
-		return nil
+	if !agree {
+		return j.explain(ctx, got, want)
 	}
-	return j.cause(ctx, want)
+	if found := specialsIn(got...); found != 0 {
+		makers, err := j.makers(ctx, j.Plain)
+		fmt.Fprintf(w, "the outputs hold %v: %s\n", found, cmp.Or(makers, "it comes from an input or a constant"))
+		return err
+	}
+	return nil
 }
 
-// cause tries the explanations from the most exact to the least.
-func (j Job) cause(ctx context.Context, want []*value.Value) error {
-	if step, err := j.firstStep(ctx, true); err != nil {
-		return err
-	} else if step != "" {
-		return fmt.Errorf("the first kernel that differs from the reference, on the same operands, is %s", step)
+func (j Job) reference(ctx context.Context) ([]*value.Value, error) {
+	outputs, err := reference.Run(ctx, j.Plain, j.Inputs, j.Options)
+	if err != nil {
+		return nil, fmt.Errorf("the target runs, but the reference fails: %w", err)
 	}
-	differs := func(g *graph.Graph) error {
-		got, err := reference.Run(ctx, g, j.Inputs, j.Options)
-		if err != nil {
+	return outputs, nil
+}
+
+// explain says why the target gave got, which is not what it should have, in a line for each finding.
+func (j Job) explain(ctx context.Context, got, want []*value.Value) error {
+	var findings []error
+	if j.Recorded != nil {
+		var err error
+		if want, err = j.reference(ctx); err != nil {
 			return err
 		}
-		return j.CompareAll(got, want)
-	}
-	if j.Recorded != nil && differs(j.Plain) != nil {
-		return errors.Join(ctx.Err(), errors.New("no kernel differs from the reference, which differs from the recorded outputs too: "+
-			"an op is read in another way, or the tolerance is too tight for this model"))
-	}
-	if j.Passes != nil && differs(j.Fused) != nil {
-		var first error
-		err := j.Passes(func(pass string, g *graph.Graph) {
-			if first == nil && differs(g) != nil {
-				first = fmt.Errorf("no kernel differs from the reference, but the results change with the pass %q, which --skip switches off", pass)
-			}
-		})
-		if err = errors.Join(ctx.Err(), err, first); err != nil {
-			return err
+		if j.CompareAll(want, j.Recorded) != nil {
+			makers, err := j.makers(ctx, j.Plain)
+			hint := "an op is read in another way, or the tolerance is too tight for this model"
+			findings = append(findings, err, fmt.Errorf("the reference differs from the recorded outputs too: %s", cmp.Or(makers, hint)))
+		}
+		if j.CompareAll(got, want) == nil {
+			return cmp.Or(errors.Join(findings...), errors.New("the target and the recorded outputs are each within the tolerance of the reference, but not of each other"))
 		}
 	}
-	if step, err := j.firstStep(ctx, false); err != nil {
+	if pass := j.guiltyPass(want); pass != "" {
+		findings = append(findings, fmt.Errorf("the outputs first differ with the pass %q, which --skip switches off", pass))
+	}
+	return errors.Join(append(findings, j.place(ctx, want))...)
+}
+
+// guiltyPass bisects the passes for the one with which the target stops giving want. It runs the
+// target, and not the reference, since a pass may be exact on paper and yet lose digits in float32.
+func (j Job) guiltyPass(want []*value.Value) string {
+	failed := false
+	first := sort.Search(len(j.Passes), func(count int) bool {
+		g, err := j.Compile(j.Passes[count:])
+		var got []*value.Value
+		if err == nil {
+			got, err = j.Target(g)
+		}
+		failed = failed || err != nil // without fusion, a model may need too much memory
+		return err != nil || j.CompareAll(got, want) != nil
+	})
+	if first == 0 || failed {
+		return ""
+	}
+	return j.Passes[first-1]
+}
+
+// place says where the target leaves the reference. It tries the gravest explanations first, since a
+// harmless rounding may come long before them.
+func (j Job) place(ctx context.Context, want []*value.Value) error {
+	if step, err := j.firstStep(ctx, true, newSpecials); err != nil || step != "" {
+		return cmp.Or(err, fmt.Errorf("the first kernel that makes a NaN or an infinity of its own is %s", step))
+	}
+	got, err := reference.Run(ctx, j.Fused, j.Inputs, j.Options)
+	if err != nil {
 		return err
-	} else if step != "" {
-		return fmt.Errorf("no kernel differs on the same operands, but their rounding errors grow, and first pass the tolerance in %s", step)
+	}
+	if j.CompareAll(got, want) != nil {
+		after, errAfter := j.makers(ctx, j.Fused)
+		before, errBefore := j.makers(ctx, j.Plain)
+		if after != "" && after != before {
+			return cmp.Or(errAfter, errBefore, fmt.Errorf("after the passes, %s", after))
+		}
+		return cmp.Or(errAfter, errBefore, errors.New("after the passes, the reference gives other outputs too"))
+	}
+	if step, err := j.firstStep(ctx, true, j.CompareAll); err != nil || step != "" {
+		return cmp.Or(err, fmt.Errorf("the first kernel that differs from the reference, on the same operands, is %s", step))
+	}
+	if step, err := j.firstStep(ctx, false, j.CompareAll); err != nil || step != "" {
+		return cmp.Or(err, fmt.Errorf("no kernel differs on the same operands, but their rounding errors grow, and first pass the tolerance in %s", step))
 	}
 	return errors.New("the outputs differ, but no kernel does when its results are kept apart: suspect how they share memory")
 }

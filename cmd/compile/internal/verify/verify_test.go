@@ -2,6 +2,7 @@ package verify
 
 import (
 	"io"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -41,17 +42,27 @@ func TestCauses(t *testing.T) {
 		}
 		return func(g *graph.Graph) ([]*value.Value, error) { return reference.Run(t.Context(), g, inputs, options) }
 	}
-	passes := func(after func(string, *graph.Graph)) error {
-		after("good", right)
-		after("bad", wrong)
-		after("later", wrong)
-		return nil
+	compile := func(skip []string) (*graph.Graph, error) {
+		if slices.Contains(skip, "bad") {
+			return right, nil
+		}
+		return wrong, nil
+	}
+	roundsThenOverflows := func(g *graph.Graph) ([]*value.Value, error) {
+		return reference.Run(t.Context(), g, inputs, reference.Options{Watch: map[*graph.Node]func([]*value.Value) error{
+			right.Nodes[1]: func(results []*value.Value) error { value.Elems[float32](results[0])[0] *= 1.01; return nil },
+			right.Nodes[8]: func(results []*value.Value) error {
+				value.Elems[float32](results[0])[1] = float32(math.Inf(1))
+				return nil
+			},
+		}})
 	}
 	for want, job := range map[string]Job{
 		"": {Fused: right, Target: skewed(1.0001, right.Nodes[3])},
 		`same operands, is number 2, from the nodes Add "na"`:   {Fused: right, Target: skewed(2, right.Nodes[1], right.Nodes[5])},
 		"same operands, is number 67,":                          {Fused: right, Target: skewed(2, right.Nodes[66])},
-		`the pass "bad"`:                                        {Fused: wrong, Target: skewed(1), Passes: passes},
+		`the pass "bad"`:                                        {Fused: wrong, Target: skewed(1), Passes: []string{"good", "bad", "later"}, Compile: compile},
+		"infinity of its own is number 9,":                      {Fused: right, Target: roundsThenOverflows},
 		"errors grow, and first pass the tolerance in number 3": {Fused: right, Target: skewed(1.0004, slices.Clone(right.Nodes)...)},
 		"differs from the recorded outputs too":                 {Fused: right, Target: skewed(1), Recorded: inputs},
 	} {
