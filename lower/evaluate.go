@@ -1,6 +1,7 @@
 package lower
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -21,6 +22,7 @@ type evaluator struct {
 	strided []graph.Strided // by buffer: the body's inputs, then its outputs
 	known   map[element]kernel.Reg
 	rows    map[*graph.Value]row
+	boxes   map[*graph.Value]box
 	lanes   map[dim.Expr]bool    // the variables that count within one panel
 	reduced map[*graph.Value]int // the position, from 1, of the last reduction on which a value depends
 	sites   []site
@@ -58,7 +60,7 @@ func newEvaluator(m plan.Machine, body *graph.Graph, strided []graph.Strided) *e
 	}
 	return &evaluator{
 		writer: newWriter(), machine: m, body: body, strided: strided, reduced: reduced,
-		known: map[element]kernel.Reg{}, rows: map[*graph.Value]row{}, lanes: map[dim.Expr]bool{},
+		known: map[element]kernel.Reg{}, rows: map[*graph.Value]row{}, boxes: map[*graph.Value]box{}, lanes: map[dim.Expr]bool{},
 	}
 }
 
@@ -91,11 +93,19 @@ func (e *evaluator) evaluate(v *graph.Value, index []dim.Expr) kernel.Reg {
 	if r, ok := e.rows[v]; ok && !r.scope.closed && slices.Equal(graph.With(index, r.axis, r.index[r.axis]), r.index) {
 		return e.read(r.scope, v.Elem, plus(r.start, index[r.axis].Sub(r.index[r.axis])))
 	}
+	if b, ok := e.boxes[v]; ok {
+		return e.read(b.scope, v.Elem, b.at(index))
+	}
 	if (v.Len() == dim.Expr{}) && v.Elem.Size() <= 8 {
 		return e.constant(v.Elem, 0) // only a loop that never runs asks for it
 	}
-	if address, ok := e.locate(v, index); ok {
-		return e.read(e.floor, v.Elem, address)
+	if address, ok := e.locate(v, index); ok && !e.viewsBox(v) {
+		// Through a broadcast, many indices come to one address.
+		key := element{index: fmt.Sprint(address)}
+		if r, ok := e.known[key]; !ok || e.regs[r.ID].closed {
+			e.known[key] = e.read(e.floor, v.Elem, address)
+		}
+		return e.known[key]
 	}
 	n := v.Def
 	switch op := n.Op.(type) {

@@ -6,7 +6,6 @@ import (
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/kernel"
-	"github.com/smelt/smelt/internal/ir/point"
 )
 
 // A tile is the part of a GEMM's result that one task computes.
@@ -28,7 +27,11 @@ func (e *evaluator) gemm(n *graph.Node) (tasks, work dim.Expr) {
 	near := atMost(dim.Product(p.depth...).Mul(p.columns), e.machine.NearWeights)
 	height := dim.Const(e.machine.TileRows).Sub(near.Times(e.machine.TileRows * 3 / 4))
 	t, tasks := e.divide(p, height, e.machine.Tasks)
-	e.finishTile(p, t, e.multiply(p, t))
+	if e.machine.Boxes && e.suitsDotProducts(p, t) && e.when("several rows", p.hasSeveralRows()) {
+		e.finishTile(p, t, e.multiplyTransposed(p, t))
+	} else {
+		e.finishTile(p, t, e.multiply(p, t))
+	}
 	return tasks, e.tileWork(p, t)
 }
 
@@ -58,7 +61,7 @@ func (e *evaluator) divide(p *gemm, height dim.Expr, wanted int) (t tile, tasks 
 func (e *evaluator) tileWidth(p *gemm, tasks dim.Expr, wanted int) dim.Expr {
 	step := e.machine.ColumnStep
 	steps := dim.Const(e.machine.TileColumns / step)
-	if wanted > 1 && !p.columns.AtMost(dim.Const(step)) {
+	if wanted > 1 && !p.columns.AtMost(dim.Const(2*step-1)) {
 		steps = dim.Max(dim.Min(tasks.Mul(p.columns).Div(dim.Const(wanted*step)), steps), dim.One)
 	}
 	width := steps.Times(step)
@@ -163,39 +166,23 @@ func (e *evaluator) multiplyBlock(s *scope, p *gemm, t tile, k depthBlock, c ker
 	c.Type, c.Small, c.CRow, c.Rows, c.Depth = p.In[0].Elem, p.quads == graph.SmallQuads, t.mostColumns, t.rows, k.terms.Times(unit)
 	c.B, c.BPanel, c.BDepth = e.rightOperand(s, p, t, k)
 	c.B.Offset, c.BPanel, c.BDepth = c.B.Offset.Times(unit), c.BPanel.Times(unit), c.BDepth.Times(unit)
+	c.Half = halfPanel(t.columns, p.columns)
 	e.contract(s, c, t.columns)
+}
+
+// halfPanel is the Half of a Contract for some of a GEMM's columns, of which each group has all.
+func halfPanel(columns, all dim.Expr) dim.Expr {
+	panel := dim.Const(kernel.Panel)
+	if rest, known := all.Mod(panel).Const(); known && 0 < rest && rest <= kernel.Panel/2 {
+		return dim.Positive(columns.Mod(panel))
+	}
+	return dim.Expr{}
 }
 
 func (w *writer) contract(s *scope, c kernel.Contract, columns dim.Expr) {
 	c.A, c.B, c.C, c.Panels = w.address(c.A), w.address(c.B), w.address(c.C), columns.CeilDiv(dim.Const(kernel.Panel))
-	for _, field := range []*dim.Expr{&c.Rows, &c.Panels, &c.Depth, &c.CRow, &c.ARow, &c.BPanel, &c.BDepth} {
+	for _, field := range []*dim.Expr{&c.Half, &c.Rows, &c.Panels, &c.Depth, &c.CRow, &c.ARow, &c.BPanel, &c.BDepth} {
 		*field = w.local(*field)
 	}
 	s.add(&c)
-}
-
-// mostDotRows is the most rows for which summing across lanes is quicker than transposing the right operand.
-const mostDotRows = 4
-
-// suitsDotProducts reports whether each column of p's right operand lies contiguous along the depth,
-// as attention's keys do.
-func (e *evaluator) suitsDotProducts(p *gemm, t tile) bool {
-	if !graph.Is[graph.MatMul](p.Out[0]) || p.quads != "" || len(p.rows) != 1 || !isStored(p.In[0]) || !isStored(p.In[1]) {
-		return false
-	}
-	term := e.fresh()
-	step, _, _ := e.stored(p.In[1], p.right(t.index, []dim.Expr{term}, e.fresh())).Offset.Linear(term)
-	return step == dim.One
-}
-
-// dotProducts computes each element of a tile as a dot product of two contiguous vectors.
-func (e *evaluator) dotProducts(p *gemm, t tile, sums kernel.Address) {
-	a, b := p.In[0], p.In[1]
-	e.loops(e.top, []loopDim{{0, t.rows}, {1, t.columns}}, make([]dim.Expr, 2), false, func(s *scope, at []dim.Expr) {
-		sum := e.accumulate(s, graph.Sum, a.Elem, []loopDim{{0, p.depth[0]}}, make([]dim.Expr, 2), func(_ *scope, k []dim.Expr) kernel.Reg {
-			left, _ := p.left(graph.With(t.index, p.rows[0], t.row.Add(at[0])), k, t.group)
-			return e.apply(point.Mul, a.Elem, e.at(a, left), e.at(b, p.right(t.index, k[:1], t.column.Add(at[1]))))
-		})
-		e.store(s, plus(sums, at[0].Mul(t.mostColumns).Add(at[1])), sum)
-	})
 }

@@ -80,13 +80,19 @@ func (p *program) schedule(e *evaluator) *schedule {
 	s := &schedule{}
 	switch nodes := structured(e.body); {
 	case len(nodes) == 0:
-		s.tasks, s.work = e.nest()
+		if w := e.asSliding(); w != nil {
+			s.tasks, s.work = e.windows(w)
+		} else {
+			s.tasks, s.work = e.nest()
+		}
 	case len(nodes) > 1:
 		s.tasks, s.work = e.attention(nodes)
 	case graph.Is[graph.Winograd](nodes[0].Out[0]):
 		s.tasks, s.work = e.winograd(nodes[0].Op.(graph.Winograd), nodes[0])
 	case graph.Is[graph.PackedMatMul](nodes[0].Out[0]):
 		s.tasks, s.work = e.blockGEMM(nodes[0].Op.(graph.PackedMatMul), nodes[0])
+	case graph.Is[graph.Conv](nodes[0].Out[0]):
+		s.tasks, s.work = e.convolution(nodes[0].Op.(graph.Conv), nodes[0])
 	case graph.IsContraction(nodes[0].Op):
 		s.tasks, s.work = e.gemm(nodes[0])
 	case graph.Is[graph.Scan](nodes[0].Out[0]):

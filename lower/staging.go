@@ -37,6 +37,13 @@ func (k depthBlock) collapse(depth, probe, exprs []dim.Expr) []loopDim {
 	return merged
 }
 
+// termLoops returns the loops that go through a block, for what follow finds to be read at each term.
+func (e *evaluator) termLoops(k depthBlock, depth []dim.Expr, follow func(*trace, []dim.Expr)) []loopDim {
+	touched, terms := e.newTrace(), e.freshIndex(len(depth))
+	follow(touched, terms)
+	return k.collapse(depth, terms, touched.exprs)
+}
+
 // position is the number within a block of its term at index.
 func (k depthBlock) position(index []dim.Expr) dim.Expr {
 	var position dim.Expr
@@ -49,7 +56,7 @@ func (k depthBlock) position(index []dim.Expr) dim.Expr {
 // leftOperand returns where the rows of a tile lie, with their terms side by side, and their stride.
 func (e *evaluator) leftOperand(s *scope, p *gemm, t tile, k depthBlock) (kernel.Address, dim.Expr) {
 	a, shape := p.In[0], p.Out[0].Shape
-	unit := p.quads.Terms()
+	unit, whole := p.quads.Terms(), k
 	depth := append(slices.Clone(p.depth), dim.Const(unit))
 	k = depthBlock{append(slices.Clone(k.start), dim.Expr{}), append(slices.Clone(k.extents), dim.Const(unit)), k.terms.Times(unit), k.most.Times(unit)}
 	index, terms := e.freshIndex(len(shape)), e.freshIndex(len(depth))
@@ -71,6 +78,10 @@ func (e *evaluator) leftOperand(s *scope, p *gemm, t tile, k depthBlock) (kernel
 
 	rowStride := roundUp(k.most, kernel.Panel)
 	staged := e.reserve(a.Elem, t.mostRows.Mul(rowStride))
+	if x := e.image(a, nil, nil); unit > 1 && e.liesInQuads(x) && len(guards) == 0 {
+		e.stageQuads(s, p, t, whole, x, rowLoops, quadAt(staged), rowStride.Div(dim.Const(unit)))
+		return staged, rowStride
+	}
 	e.loop(s, t.rows, false, func(s *scope, r dim.Expr) {
 		index, start := e.spread(t.index, rowLoops, t.row.Add(r)), plus(staged, r.Mul(rowStride))
 		e.loops(s, termLoops, k.start, true, func(s *scope, terms []dim.Expr) {
@@ -79,6 +90,31 @@ func (e *evaluator) leftOperand(s *scope, p *gemm, t tile, k depthBlock) (kernel
 		})
 	})
 	return staged, rowStride
+}
+
+// stageQuads stages the rows of a tile from bytes, four at a time.
+func (e *evaluator) stageQuads(s *scope, p *gemm, t tile, k depthBlock, x image, rowLoops []loopDim, staged kernel.Address, rowStride dim.Expr) {
+	quad := func(index, terms []dim.Expr) (kernel.Address, []kernel.Guard) {
+		padded, _ := p.left(index, append(slices.Clone(terms), dim.Expr{}), t.group)
+		source, guards := unpad(x.Shape, padded, x.before, x.after)
+		return quadAt(e.stored(x.Value, source)), guards
+	}
+	termLoops := e.termLoops(k, p.depth, func(touched *trace, terms []dim.Expr) {
+		from, guards := quad(e.freshIndex(len(t.index)), terms)
+		touched.exprs = append(touched.exprs, from.Offset)
+		for _, g := range guards {
+			touched.exprs = append(touched.exprs, g.Index)
+		}
+	})
+	fill := e.quadOf(x.fill)
+	e.loop(s, t.rows, false, func(s *scope, r dim.Expr) {
+		index := e.spread(t.index, rowLoops, t.row.Add(r))
+		e.loops(s, termLoops, k.start, true, func(s *scope, terms []dim.Expr) {
+			from, guards := quad(index, terms)
+			word := e.load(s, fill.Type, kernel.Load{From: kernel.Access{Address: from}, Guards: guards, Else: fill})
+			e.store(s, plus(staged, r.Mul(rowStride).Add(k.position(terms))), word)
+		})
+	})
 }
 
 // farApart is the stride, in elements, past which the rows of a right operand crowd each other out

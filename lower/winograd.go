@@ -58,6 +58,7 @@ func (e *evaluator) winograd(op graph.Winograd, n *graph.Node) (tasks, work dim.
 			weights := &gemm{Node: n, batch: []int{0, 1}, groups: 1, columns: filters, depth: []dim.Expr{channels}}
 			t := tile{index: at, column: firstFilter, columns: filterCount, mostColumns: mostFilters}
 			c.B, c.BPanel, c.BDepth = e.rightOperand(s, weights, t, newDepthBlock(weights.depth, 0, first, count, block))
+			c.Half = halfPanel(filterCount, filters)
 			e.contract(s, c, filterCount)
 		})
 	})

@@ -26,7 +26,7 @@ type fact struct {
 }
 
 func survey(g *graph.Graph) map[*graph.Value]fact {
-	facts := map[*graph.Value]fact{}
+	facts, uses := map[*graph.Value]fact{}, g.Uses()
 	for at, n := range g.Nodes {
 		var k fact
 		switch op := n.Op.(type) {
@@ -41,7 +41,11 @@ func survey(g *graph.Graph) map[*graph.Value]fact {
 				}
 				k.expands = k.expands && (facts[v].expands || v.Layout.Packing == graph.Broadcasted)
 			}
-			k.expands = k.expands || len(n.In) == 1 && n.In[0].Elem.Size() < n.Out[0].Elem.Size()
+			widens := len(n.In) == 1 && n.In[0].Elem.Size() < n.Out[0].Elem.Size()
+			// Bytes that several nodes read are stored in any case, and are cheaper to widen again than to store wide as well.
+			if k.expands = k.expands || widens; widens && n.In[0].Elem.Size() == 1 && n.In[0].Elem.IsInt() && uses[n.In[0]] > 1 {
+				k.anchor, k.at = nil, 0
+			}
 		case graph.View, graph.Pad, graph.Unpack:
 			from := facts[n.In[0]]
 			k = fact{free: (from.free + 1) % longestFree, expands: from.expands}

@@ -19,6 +19,9 @@ func storeViews(_ *Optimizer, g *graph.Graph) *graph.Graph {
 			}
 			return b.Copy(n, one(rowMajor(b, in[0])))
 		case graph.Conv:
+			if in[0].LiesInPlanes() && op.SuitsPlanes(in[1].Type) {
+				return nil
+			}
 			if image, _ := b.place(in[0]); in[0].Shape[in[0].Rank()-1] != dim.One && image.Strides[in[0].Rank()-1] != dim.One {
 				return b.Node(op, rowMajor(b, in[0]), in[1])
 			}

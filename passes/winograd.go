@@ -69,7 +69,7 @@ func bestTile(result []dim.Expr, channels, filters float64) int {
 		side := dim.Const(tile)
 		tiles := result[1].CeilDiv(side).EstimateAt(typicalSide) * result[2].CeilDiv(side).EstimateAt(typicalSide)
 		time := float64((tile+2)*(tile+2)) * (channels*filters*perWeight(tiles) + tiles*transform*(channels+filters))
-		if time < margin*least && min(channels, filters) >= 2*kernel.Panel {
+		if time < margin*least && min(channels, filters) >= kernel.Panel {
 			best, least = tile, time
 		}
 	}

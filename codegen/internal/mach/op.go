@@ -83,7 +83,7 @@ const (
 	Select // b where the mask a holds, else c
 
 	ToFloat // from integers of the Kind, to floats as wide
-	ToInt   // the reverse, truncating; the result is arbitrary out of range
+	ToInt   // the reverse, truncating; arbitrary if too large, and with low bits of 0 for NaN or if too small
 	ToIntSaturated
 	Widen  // the low lanes of a, from the Kind to 4 bytes, or from 4 bytes to 8
 	Narrow // the reverse, to the Kind; integers wrap

@@ -68,7 +68,10 @@ func (s *selector) bitcast(v vec, from, to dtype.Type) vec {
 
 func (s *selector) floatToInt(v vec, from, to dtype.Type) vec {
 	k := kindOf(to)
-	if parts(from) < parts(to) {
+	if v.capped && to.Size() < 4 {
+		// As after the clip of a quantisation. The low bits are 0 for NaN and below the least int32, as they must be.
+		return v.apply(func(a Value) Value { return s.wrap(to, s.op(ToInt, I32, a)) })
+	} else if parts(from) < parts(to) {
 		v = s.widen(F32, v)
 	} else if parts(from) > parts(to) {
 		lowest, highest := float64(math.MinInt32), float64(math.MaxInt32)

@@ -7,8 +7,9 @@ import (
 	"github.com/smelt/smelt/internal/support/dtype"
 )
 
-// Six rows of two vectors fill AVX2's registers, and six of four nearly fill AVX-512's.
-const maxTileRows = 6
+// Six rows of two vectors fill AVX2's registers, and six of four nearly fill AVX-512's. A tile that
+// is one vector wide needs eight rows to cover the latency of an FMA.
+const maxTileRows, maxThinRows = 6, 8
 
 // A contraction is a kernel.Contract with its addresses and strides in bytes.
 type contraction struct {
@@ -41,25 +42,34 @@ func (s *selector) contract(c *kernel.Contract) {
 	// Only the tiles that some sizes can come to are made.
 	fewest, most := c.Rows.Bounds()
 	fewest = max(fewest, 1)
-	_, mostPanels := c.Panels.Bounds()
+	whole, half := c.Panels, dim.Expr{}
+	if p.perPanel > 1 {
+		whole, half = c.Panels.Sub(c.Half), c.Half
+	}
+	_, mostPanels := whole.Bounds()
+	if half != (dim.Expr{}) {
+		s.If(mach.NotEqual, s.word(half), s.Int(0), func() { p.share(s.eval(whole), p.perPanel/2, s.word(c.Rows), fewest, most) }, nil)
+	}
 	rows, done := s.word(c.Rows), s.Int(0)
 	for group := 4; group > 0 && fewest <= most; group /= 2 {
-		height := p.tileRows(group)
+		vectors := group * p.perPanel
+		height := p.tileRows(vectors)
 		once := group > 1 && height < maxTileRows
 		if mostPanels < int64(group) || once && fewest > int64(height) {
 			continue
 		}
-		limit, tiles, lowest := s.WordN(mach.Sub, p.panels, group-1), s.Int(1), int(min(fewest, int64(height)))
+		limit := s.WordN(mach.Sub, s.word(whole), group-1)
 		if once {
 			limit = s.Word(mach.Mul, limit, s.WordN(mach.Lt, rows, height+1))
-		} else {
-			// Even shares of more rows than a tile holds are at least half as high.
-			tiles, lowest = s.FloorDiv(s.WordN(mach.Add, rows, height-1), s.Int(int64(height)), true), min(lowest, (height+1)/2)
 		}
 		done = s.For(done, limit, group, func(panel mach.Value) {
-			p.columns(s.poly(panel), group, rows, tiles, lowest, int(min(int64(height), most)))
+			if once {
+				p.columns(s.poly(panel), vectors, rows, s.Int(1), int(min(fewest, int64(height))), int(min(int64(height), most)))
+			} else {
+				p.share(s.poly(panel), vectors, rows, fewest, most)
+			}
 		})
-		if n, known := c.Panels.Const(); known && n%int64(group) == 0 {
+		if n, known := whole.Const(); known && n%int64(group) == 0 {
 			if fewest = int64(height) + 1; !once {
 				break
 			}
@@ -68,8 +78,11 @@ func (s *selector) contract(c *kernel.Contract) {
 }
 
 // tileRows returns how many rows of sums find registers, beside the operands of one step.
-func (p *contraction) tileRows(panels int) int {
-	rows, vectors := maxTileRows, panels*p.perPanel
+func (p *contraction) tileRows(vectors int) int {
+	rows := maxTileRows
+	if _, known := p.aRow.constant(); known && vectors == 1 { // else each row takes a register for its address
+		rows = maxThinRows
+	}
 	free := len(p.Registers[mach.Vector]) - 1 - p.temporaries
 	if p.bias != 0 {
 		free -= vectors + 1
@@ -80,15 +93,23 @@ func (p *contraction) tileRows(panels int) int {
 	return rows
 }
 
+// share computes some vectors of columns, in as few tiles as hold the rows.
+func (p *contraction) share(panel poly, vectors int, rows mach.Value, fewest, most int64) {
+	height := p.tileRows(vectors)
+	tiles := p.FloorDiv(p.WordN(mach.Add, rows, height-1), p.Int(int64(height)), true)
+	// Even shares of more rows than a tile holds are at least half as high.
+	p.columns(panel, vectors, rows, tiles, int(min(fewest, int64(height+1)/2)), int(min(int64(height), most)))
+}
+
 // columns shares the rows evenly among the tiles, so that none is much lower than the others.
-func (p *contraction) columns(panel poly, panels int, rows, tiles mach.Value, lowest, highest int) {
+func (p *contraction) columns(panel poly, vectors int, rows, tiles mach.Value, lowest, highest int) {
 	var row poly
 	done := p.Int(0)
 	for height := highest; height >= lowest; height-- {
 		first := p.poly(done)
 		high := p.Word(mach.Min, tiles, p.Word(mach.Sub, rows, p.WordN(mach.Mul, tiles, height-1)))
 		done = p.For(done, high, 1, func(tile mach.Value) {
-			p.tile(p.compact(row.add(p.poly(tile).add(first, -1), int64(height))), height, panel, panels, tile, tiles)
+			p.tile(p.compact(row.add(p.poly(tile).add(first, -1), int64(height))), height, panel, vectors, tile, tiles)
 		})
 		row = p.compact(row.add(p.poly(done).add(first, -1), int64(height)))
 	}
@@ -96,8 +117,8 @@ func (p *contraction) columns(panel poly, panels int, rows, tiles mach.Value, lo
 
 // tile computes the sums of some rows and panels in registers. It is the nth of the tiles that
 // share those panels.
-func (p *contraction) tile(row poly, rows int, panel poly, panels int, n, tiles mach.Value) {
-	vectors := panels * p.perPanel
+func (p *contraction) tile(row poly, rows int, panel poly, vectors int, n, tiles mach.Value) {
+	panels := (vectors + p.perPanel - 1) / p.perPanel
 	c := p.compact(p.c.add(p.product(row, p.cRow), 1).add(panel, int64(kernel.Panel*p.kind.Size())))
 	a := p.compact(p.a.add(p.product(row, p.aRow), 1))
 	b := p.compact(p.b.add(p.product(panel, p.bPanel), 1))
@@ -144,7 +165,7 @@ func (p *contraction) tile(row poly, rows int, panel poly, panels int, n, tiles 
 			for i := range steps {
 				right := p.addresses(b.add(p.product(p.poly(k).plus(i), p.bDepth), 1), p.bPanel, panels)
 				for _, pass := range p.passes {
-					p.step(pass, all, left, i*p.kind.Size(), right)
+					p.step(pass, all, vectors, left, i*p.kind.Size(), right)
 				}
 			}
 		})
@@ -167,8 +188,7 @@ func (p *contraction) addresses(first, stride poly, n int) []mach.Address {
 
 // step adds the products at one depth. The operand that takes fewer registers stays in them, and
 // the other passes through one.
-func (p *contraction) step(pass pass, sums []mach.Value, rows []mach.Address, depth int, panels []mach.Address) {
-	vectors := len(panels) * p.perPanel
+func (p *contraction) step(pass pass, sums []mach.Value, vectors int, rows []mach.Address, depth int, panels []mach.Address) {
 	left, right := make([]mach.Value, len(sums)/vectors), make([]mach.Value, vectors)
 	if p.bias != 0 {
 		left[len(rows)] = p.bias

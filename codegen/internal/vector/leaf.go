@@ -25,7 +25,7 @@ var leafOps = [...]mach.Op{
 func (s *selector) compute(c *kernel.Compute) {
 	if c.Leaf == point.Const {
 		v := s.constant(c.Dst.Type, c.Bits)
-		s.regs[c.Dst.ID] = uniform(v)
+		s.regs[c.Dst.ID] = vec{regs: []mach.Value{v}, capped: c.Dst.Type == dtype.Float32 && c.Dst.Type.Float(c.Bits) < 1<<30}
 		if varying, ok := s.sums[c.Dst.ID]; ok {
 			s.regs[c.Dst.ID] = s.newSum(c.Dst.Type, v, varying)
 		}
@@ -39,6 +39,7 @@ func (s *selector) compute(c *kernel.Compute) {
 	if v.factors = nil; c.Leaf == point.Mul && c.Dst.Type.IsFloat() {
 		v.factors = (*[2]vec)(args)
 	}
+	v.capped = c.Leaf == point.Min && (args[0].capped || args[1].capped)
 	s.regs[c.Dst.ID] = v
 }
 

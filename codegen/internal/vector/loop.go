@@ -139,10 +139,26 @@ func (s *selector) interleave(l *kernel.Loop) int {
 	if vectors > 2 && vectors*pressure(l.Body) > len(s.Registers[mach.Vector]) {
 		vectors = 2
 	}
+	if ownSums(l.Body) >= maxVectors && 2*pressure(l.Body) > len(s.Registers[mach.Vector]) {
+		vectors = 1 // its sums do not wait for each other as it is
+	}
 	for n := operations(l.Body); vectors > 1 && vectors*n > 2*maxInterleaved; {
 		vectors /= 2
 	}
 	return vectors
+}
+
+// ownSums counts the accumulators that start in a body.
+func ownSums(body []kernel.Stmt) (n int) {
+	started := map[int]bool{}
+	walk(body, func(stmt kernel.Stmt) {
+		if c, ok := stmt.(*kernel.Compute); ok {
+			started[c.Dst.ID] = true
+		} else if a, ok := stmt.(*kernel.Accumulate); ok && started[a.Acc.ID] {
+			n, started[a.Acc.ID] = n+1, false
+		}
+	})
+	return n
 }
 
 // pressure estimates the most registers that one vector's way through a body needs at once.

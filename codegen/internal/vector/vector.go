@@ -46,6 +46,7 @@ type vec struct {
 	varying bool
 	factors *[2]vec // of a product of floats
 	wide    *vec    // of a Bool that compares 8-byte lanes: the masks before they were joined
+	capped  bool    // a float32 that is NaN, or too small to overflow an int32 upwards
 	local   bool    // an accumulator that began in the vector loop
 }
 

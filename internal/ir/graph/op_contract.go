@@ -44,6 +44,28 @@ func (op Conv) Window(w Type, i int) Window {
 	return Window{Axis: 1 + i, Size: w.Shape[i], Stride: op.Strides[i], Dilation: op.Dilations[i]}
 }
 
+// HasPlanarForm reports whether op can be computed with neighbouring positions in the vector lanes.
+func (op Conv) HasPlanarForm() bool {
+	spatial := len(op.Strides)
+	return op.Quads == "" && (spatial == 1 || spatial == 2 && op.Dilations[0] == 1) && slices.Max(op.Strides) <= 8 && slices.Max(op.Dilations) <= 8
+}
+
+// SuitsPlanes reports whether the weights w have so few channels and filters that an image which
+// LiesInPlanes is better convolved as it lies than copied to channels-last first.
+func (op Conv) SuitsPlanes(w Type) bool {
+	const mostChannels, mostPerRow, mostFilters = 15, 128, 64
+	spatial := len(op.Strides)
+	shape, static := w.Static()
+	return static && op.HasPlanarForm() && !slices.Contains(shape, 0) &&
+		shape[spatial] <= mostChannels && shape[spatial-1]*shape[spatial] <= mostPerRow && shape[0] <= mostPerRow && shape[spatial+1] <= mostFilters*op.Groups
+}
+
+// LiesInPlanes reports whether an image [N, space..., C] is contiguous along its last spatial axis.
+func (t Type) LiesInPlanes() bool {
+	long := slices.DeleteFunc(slices.Clone(t.Order()), func(axis int) bool { return t.Shape[axis] == dim.One })
+	return len(long) > 0 && long[len(long)-1] == t.Rank()-2
+}
+
 func (op Conv) infer(c *checker, in []Type) []Type {
 	x, w := c.factors(op.Quads, in)
 	n := x.Rank() - 2

@@ -126,6 +126,10 @@ type Contract struct {
 	CRow, ARow, BPanel, BDepth dim.Expr
 	Resume                     dim.Expr
 	Small                      bool // promises that an Int8 B is from -64 to 64, which AVX2 does faster
+
+	// Half is 1 if nothing reads the second half of the last panel of C, and else 0. A back end may
+	// then leave anything there.
+	Half dim.Expr
 }
 
 // Quad is the number of depths that lie side by side in a right operand of Int8, as the processors'

@@ -3,6 +3,8 @@ package kernel
 import (
 	"fmt"
 	"strings"
+
+	"github.com/smelt/smelt/internal/ir/dim"
 )
 
 // String prints all of k: kernels that print the same are the same.
@@ -54,6 +56,9 @@ func printBody(b *strings.Builder, body []Stmt, indent string) {
 				s.Type, s.Rows, s.Panels, s.Depth, s.Resume, s.C, s.CRow, s.A, s.ARow, s.B, s.BPanel, s.BDepth)
 			if s.Small {
 				b.WriteString(" small")
+			}
+			if (s.Half != dim.Expr{}) {
+				fmt.Fprintf(b, " half %v", s.Half)
 			}
 		}
 		b.WriteByte('\n')

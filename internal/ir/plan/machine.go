@@ -24,6 +24,9 @@ type Machine struct {
 
 	// AttentionWidth is the widest head of values for which attention is one kernel.
 	AttentionWidth int
+	// Boxes is whether a task has the scratch memory to copy a large part of an operand first, such as
+	// the box of an image that its windows cover.
+	Boxes bool
 	// Winograd is whether convolutions may go by Winograd's method, whose tasks are few and live in a cache.
 	Winograd bool
 	// BlockProducts is whether kernels can hold a kernel.BlockContract.
@@ -45,5 +48,6 @@ var CPU = Machine{
 	Tasks:          16,
 	AttentionWidth: 256, // one tile
 	Winograd:       true,
+	Boxes:          true,
 	BlockProducts:  true,
 }

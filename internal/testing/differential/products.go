@@ -2,6 +2,7 @@ package differential
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/smelt/smelt/internal/support/dtype"
@@ -122,7 +123,7 @@ type window struct {
 func (g *generator) window(x tensor, dilates bool) (w window) {
 	var taps, strides, dilations, before, after []int
 	for _, d := range x.shape[2:] {
-		k, stride, dilation := pick(g, 3, 1, 2, 5), pick(g, 1, 1, 2, 3), 1
+		k, stride, dilation := pick(g, 3, 1, 2, 5, 3, 5, 8), pick(g, 1, 1, 2, 3), 1
 		low, high := g.between(0, min(k-1, 2)), g.between(0, min(k-1, 2))
 		if dilates && g.oneIn(4) {
 			dilation = 2
@@ -194,7 +195,33 @@ func wideConv(g *generator, _ tensor) tensor {
 	pads := []int{g.between(0, 2), g.flag(), g.flag(), g.flag()}
 	x := g.plain(dtype.Float32, false, pick(g, one, one, size{1, 2, 1}), channels, sides[0], sides[1])
 	result := shape{x.shape[0], filters, sides[0].plus(fixed(pads[0] + pads[2] - 2)), sides[1].plus(fixed(pads[1] + pads[3] - 2))}
-	return g.convolved("<pads = "+ints(pads...)+">", x, g.plain(x.elem, true, filters, channels, fixed(3), fixed(3)), result)
+	// It is left out for weights that take few values.
+	w := tensor{elem: x.elem, shape: shape{filters, channels, fixed(3), fixed(3)}, margin: margin{bound: 4, grain: 1.0 / 32}}
+	w = g.given(w, true, func(r *rand.Rand, _, _ int) uint64 { return x.elem.FromFloat(float64(r.IntN(257)-128) / 32) })
+	return g.convolved("<pads = "+ints(pads...)+">", x, w, result)
+}
+
+// largeImage slides a window over an image of several tasks, whose channels come first or last.
+func largeImage(g *generator, _ tensor) tensor {
+	dims := pick(g,
+		shape{fixed(3), size{18, 5, 9}, size{70, 131, 17}}, shape{fixed(8), fixed(10), fixed(67)}, shape{fixed(2), size{600, 40, 257}},
+		shape{fixed(24), size{9, 17, 6}, size{30, 8, 15}}, shape{fixed(65), fixed(9), fixed(14)}, shape{fixed(16), size{5, 6, 7}, fixed(50)})
+	batch := pick(g, one, size{1, 2, 1})
+	var x tensor
+	if g.oneIn(2) {
+		x = g.plain(dtype.Float32, false, append(shape{batch}, dims...)...)
+	} else {
+		x = g.plain(dtype.Float32, false, slices.Concat(shape{batch}, dims[1:], dims[:1])...)
+		x = g.transposed(x, append([]int{0, len(dims)}, axes(len(dims))[1:]...))
+	}
+	return pick[step](g, conv, conv, pool, quantisedConv)(g, x)
+}
+
+// severalRows multiplies by columns that lie along the depth, as in a search among vectors.
+func severalRows(g *generator, _ tensor) tensor {
+	depth := pick(g, fixed(64), size{65, 3, 70})
+	columns := g.plain(dtype.Float32, false, pick(g, fixed(130), size{300, 128, 9}), depth)
+	return g.product(g.plain(dtype.Float32, false, pick(g, fixed(8), size{5, 17, 32}, size{26, 2, 33}), depth), g.transposed(columns, []int{1, 0}))
 }
 
 func pool(g *generator, x tensor) tensor {

@@ -95,6 +95,7 @@ func epilogue(w *writer, t dtype.Type) {
 		w.add(&kernel.Contract{
 			Type: t, C: at(kernel.Scratch, dim.Expr{}).Address, A: at(0, first.Mul(p2).Add(k)).Address, B: at(1, k.Times(panel)).Address,
 			Rows: height, Panels: panels, Depth: dim.Min(p2.Sub(k), dim.Const(block)), Resume: j,
+			Half: dim.Positive(width.Sub(p1).Plus(1 - panel/2)),
 			CRow: width, ARow: p2, BPanel: p2.Times(panel), BDepth: dim.Const(panel),
 		})
 	})
