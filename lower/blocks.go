@@ -22,6 +22,9 @@ func (e *evaluator) blockGEMM(op graph.PackedMatMul, n *graph.Node) (tasks, work
 			return kernel.Address{}
 		}
 		start := e.stored(v, make([]dim.Expr, v.Rank()))
+		if slice, ok := graph.DefinedBy[graph.Slice](v); ok && slice.Axis == 0 && slice.Step == dim.One {
+			v = v.Def.In[0] // some of its panels lie as all of them do
+		}
 		if v.Def != nil || !(graph.Strided{Strides: e.strided[start.Buffer].Strides}).IsDense(v.Type) {
 			graph.Failf("a %s needs its operands row-major, but got %v", graph.Name(op), v.Type)
 		}

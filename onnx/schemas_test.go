@@ -39,7 +39,6 @@ var harmless = map[string]string{
 	"ai.onnx.ml.LinearClassifier multi_class": "says how the model was trained; post_transform says how it scores",
 
 	"com.microsoft.WhisperBeamSearch init_decoder":            "is for GPT-2 alone",
-	"com.microsoft.QMoE accuracy_level":                       "allows less precision, and asks for none",
 	"com.microsoft.QMoE weights_prepacked":                    "names a layout only on a GPU; a CPU takes the weights as they are",
 	"com.microsoft.VarlenCausalConvWithState delta_offset":    "is for kernel_delta, which is refused",
 	"com.microsoft.VarlenCausalConvWithState group_size":      "the same",

@@ -59,8 +59,20 @@ type table struct {
 	rows, columns int
 }
 
-// tableOf returns the table that v is, or none.
+// panelsOf sees through a slice of rows that starts at a panel, wherever a run puts that. It is how a
+// mixture of experts picks the weights of one.
+func panelsOf(v *graph.Value) (whole *graph.Value, first dim.Expr) {
+	if op, ok := graph.DefinedBy[graph.Slice](v); ok && op.Axis == 0 && op.Step == dim.One && op.Size.Terms() == nil {
+		if first, aligned := op.Start.DivExactly(dim.Const(kernel.Panel)); aligned {
+			return v.Def.In[0], first
+		}
+	}
+	return v, dim.Expr{}
+}
+
+// tableOf returns the table of which v is all or some panels, or none.
 func (p *blockPacker) tableOf(v *graph.Value) table {
+	v, _ = panelsOf(v)
 	shape, static := v.Static()
 	if !static || len(shape) != 2 || !p.isStrided(v) {
 		return table{}
@@ -85,7 +97,7 @@ func (p *blockPacker) product(op graph.BlockMatMul, in []*graph.Value) *graph.Va
 	} else if len(in) > 3 {
 		operands = append(operands, p.columns(in[3]))
 	}
-	return p.Op(graph.PackedMatMul{Bits: op.Bits, Columns: p.tableOf(in[1]).rows}, operands...)
+	return p.Op(graph.PackedMatMul{Bits: op.Bits, Columns: int(in[1].Shape[0].Offset())}, operands...)
 }
 
 // prepare adds one kernel that gives a left operand's blocks, their sums and, if they are rounded, their scales.
@@ -114,7 +126,9 @@ func transposed(form string, size, rows, columns, stride int) weights.Layout {
 }
 
 func (p *blockPacker) packed(v *graph.Value, l weights.Layout, elem dtype.Type, fill func(to, from []byte)) *graph.Value {
-	return p.Const(p.Weights.Pack(p.roots.of(v).Def.Op.(graph.Const).Value, l, value.Value{Elem: elem, Shape: l.PackedShape()}, fill))
+	all := p.Const(p.Weights.Pack(p.roots.of(v).Def.Op.(graph.Const).Value, l, value.Value{Elem: elem, Shape: l.PackedShape()}, fill))
+	_, first := panelsOf(v)
+	return p.Slice(all, 0, first, v.Shape[0].CeilDiv(dim.Const(kernel.Panel)))
 }
 
 // columns packs a table that has a row for each column of the weights.
@@ -145,7 +159,7 @@ func (p *blockPacker) tiedRows(op graph.Gather, in []*graph.Value) []*graph.Valu
 		return nil
 	}
 	rowsOf := func(packed *graph.Value) *graph.Value {
-		data := p.Transpose(p.Op(graph.Unpack{Columns: t.rows}, packed), 1, 0)
+		data := p.Transpose(p.Op(graph.Unpack{Columns: int(in[0].Shape[0].Offset())}, packed), 1, 0)
 		return p.Op(op, data, p.Broadcast(indices.Def.In[0], graph.With(indices.Shape, last, data.Shape[1])...))
 	}
 	if t.elem != dtype.Uint8 {

@@ -158,6 +158,7 @@ def quantized_mixtures() -> Iterator[Case]:
         )
 
     yield computed(case("QMoE", "third", apart, block_size=32, activation_type="swiglu", k=2), interleaved)
+    yield replace(op((4, 4), 32, "rounded", accuracy_level=4, **SWIGLU), atol=2e-2)
     yield op((4, 4), 16, "plain", activation_type="silu", k=3)
     yield op((4, 4), 0, "shares", **SWIGLU)
     yield op((4, 4), 0, "shares_normalised", normalize_routing_weights=1, **SWIGLU)

@@ -16,10 +16,12 @@ func init() {
 	})
 }
 
+// int8Activations is the accuracy_level that lets a product round its left operand to bytes.
+const int8Activations = 4
+
 // matMulNBits leaves the weights packed. Of the levels of accuracy, which allow narrower activations,
 // only that of int8 makes a CPU faster.
 func matMulNBits(n *Node) {
-	const int8Activations = 4
 	n.Expect("K", "N", "block_size")
 	op := graph.BlockMatMul{Bits: n.Int("bits", 4), Block: n.Int("block_size", 0), Round: n.Int("accuracy_level", 0) == int8Activations}
 	depth, columns := dim.Const(n.Int("K", 0)), dim.Const(n.Int("N", 0))

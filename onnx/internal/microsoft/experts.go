@@ -1,7 +1,6 @@
 package microsoft
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -19,13 +18,14 @@ func init() { register(importer.Ops{"MoE": {1: moe}, "QMoE": {1: quantizedMoE}})
 type projection struct {
 	length dim.Expr // of the weights of all experts, unpacked
 	bias   *Value   // or nil
-	// weights returns those of one expert, as float32 [depth, columns].
-	weights func(expert, depth, columns dim.Expr) *Value
+	// multiply takes float32 rows, and multiplies them by the weights of one expert.
+	multiply func(x *Value, expert, columns dim.Expr) *Value
 }
 
-// ofExpert is a view of one expert's part of x.
-func ofExpert(n *Node, x *Value, expert dim.Expr, shape ...dim.Expr) *Value {
-	return n.Reshape(n.Slice(x, importer.Axis(0, x.Rank()), expert, dim.One), shape...)
+// ofExpert is a view of one expert's part of x, as a matrix of so many rows.
+func ofExpert(n *Node, x *Value, expert, rows dim.Expr) *Value {
+	all := n.In(1).Shape[1].Mul(rows)
+	return n.Slice(n.Reshape(x, all, x.Len().Div(dim.Max(all, dim.One))), 0, expert.Mul(rows), rows)
 }
 
 func moe(n *Node) {
@@ -34,8 +34,8 @@ func moe(n *Node) {
 		if w == nil {
 			return nil
 		}
-		return &projection{w.Len(), n.Opt(input + 1), func(expert, depth, columns dim.Expr) *Value {
-			return n.Widen(n.Transpose(ofExpert(n, w, expert, columns, depth), 1, 0))
+		return &projection{w.Len(), n.Opt(input + 1), func(x *Value, expert, columns dim.Expr) *Value {
+			return n.MatMul(x, n.Widen(n.Transpose(ofExpert(n, w, expert, columns), 1, 0)))
 		}}
 	}
 	n.Given(2)
@@ -69,27 +69,24 @@ func quantizedProjection(n *Node, attribute string, input int, zeros *Value) *pr
 	if !slices.Contains([]int{2, 3, 4, 8}, bits) || w.Elem != dtype.Uint8 {
 		graph.Failf("it cannot read weights of %d bits from %v", bits, w.Dense())
 	}
-	codes := func(bytes *Value, count dim.Expr) *Value {
-		return n.Cast(n.Emit("Unpack", importer.Attrs{"bits": bits, "axis": 0}, bytes, n.Of(dtype.Int64, count)), dtype.Float32)
-	}
-	return &projection{w.Len().Times(8).Div(dim.Const(bits)), n.Opt(input + 2), func(expert, depth, columns dim.Expr) *Value {
-		// Each operand is turned while it is still small, and the product expands them as it reads.
-		columnsLast := func(x *Value) *Value {
-			return n.Transpose(ofExpert(n, x, expert, columns, dim.Product(x.Shape[1:]...).Div(columns)), 1, 0)
+	return &projection{w.Len().Times(8).Div(dim.Const(bits)), n.Opt(input + 2), func(x *Value, expert, columns dim.Expr) *Value {
+		depth, codes, steps := x.Shape[1], ofExpert(n, w, expert, columns), ofExpert(n, scales, expert, columns)
+		op := graph.BlockMatMul{Bits: bits, Block: n.Static(depth.Div(dim.Max(steps.Shape[1], dim.One)))}
+		if block := n.Int("block_size", 0); block > 0 && scales.Rank() == 3 {
+			op.Block, op.Round = block, n.Int("accuracy_level", 0) == int8Activations
 		}
-		perRow := func(perBlock *Value) *Value {
-			if perBlock.Shape[0] == dim.One {
-				return perBlock
-			}
-			return ops.Stretch(n, perBlock, 0, cmp.Or(n.Int("block_size", 0), n.Static(depth.Div(perBlock.Shape[0]))), depth)
+		switch {
+		case bits == 3: // whose zero point is always 4, so they widen to bytes whose zero point is 128
+			op.Bits, codes = 8, n.Emit("Unpack", importer.Attrs{"bits": bits, "axis": 1}, codes, n.Of(dtype.Int64, depth))
+			return n.Op(op, x, n.Add(codes, 128-4), steps)
+		case zeros == nil:
+			return n.Op(op, x, codes, steps)
+		case zeros.Rank() == 3:
+			return n.Op(op, x, codes, steps, ofExpert(n, zeros, expert, columns))
 		}
-		steps, zero := n.Widen(columnsLast(scales)), n.Of(dtype.Float32, 1<<(bits-1))
-		if zeros != nil && zeros.Rank() == 2 { // one for each column, packed along them
-			zero = codes(ofExpert(n, zeros, expert, zeros.Shape[1]), columns)
-		} else if zeros != nil {
-			zero = perRow(codes(columnsLast(zeros), steps.Shape[0]))
-		}
-		return n.Mul(n.Sub(codes(columnsLast(w), depth), zero), perRow(steps))
+		// There is one for each column, packed along the columns. It shifts a result by a multiple of its row's sum.
+		shifts := n.Sub(1<<(bits-1), n.Cast(ops.Fields(n, ofExpert(n, zeros, expert, dim.One), 1, bits, columns), x.Elem))
+		return n.Add(n.Op(op, x, codes, steps), n.Mul(n.Sum(x, 1), n.Mul(shifts, n.Widen(n.Transpose(steps, 1, 0)))))
 	}}
 }
 
@@ -109,11 +106,9 @@ func mixExperts(n *Node, chosen, shares *Value, gate, down, up *projection) *Val
 		group := n.Sizes(n.Take(table, 0, i))
 		expert, start, count := n.Size(group[0]), n.Size(group[1]), n.Size(group[2])
 		apply := func(p *projection, x *Value) *Value {
-			depth := x.Shape[1]
-			columns := p.length.Div(dim.Max(experts.Mul(depth), dim.One))
-			y := n.MatMul(x, p.weights(expert, depth, columns))
+			y := p.multiply(x, expert, p.length.Div(dim.Max(experts.Mul(x.Shape[1]), dim.One)))
 			if p.bias != nil {
-				y = n.Add(y, n.Widen(ofExpert(n, p.bias, expert, columns)))
+				y = n.Add(y, n.Widen(ofExpert(n, p.bias, expert, dim.One)))
 			}
 			return y
 		}
