@@ -7,11 +7,15 @@ import (
 )
 
 // attention schedules two matmuls, where each row of the second's left operand (the weights) is
-// computed from the same row of the first's result (the scores). A task computes all the scores of
-// some queries, replaces them by their weights, and multiplies those by the values. So no matrix of
-// scores is stored, and what turns scores into weights may be any expression over a row.
+// computed from the same row of the first's result (the scores). No matrix of scores is stored.
+//
+// For a softmax, see online_attention.go. Any other expression over a row needs the whole row: a task
+// computes all the scores of some queries, replaces them by their weights, and multiplies by the values.
 func (e *evaluator) attention(matmuls []*graph.Node) (tasks, work dim.Expr) {
 	keys, values := attentionGEMMs(matmuls)
+	if a, ok := e.asOnline(keys, values); ok {
+		return a.schedule()
+	}
 	// A taller tile than a plain GEMM's, since each task transposes all the keys; and a wide one,
 	// since each column of tiles would compute the scores again.
 	t, tasks := e.divide(values, dim.Const(e.machine.TileRows*3/2), 1)

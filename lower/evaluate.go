@@ -28,6 +28,8 @@ type evaluator struct {
 	sites   []site
 	choices choices
 	steps   int
+
+	handover *handover // or nil
 }
 
 // An element is a value at an index.

@@ -10,6 +10,7 @@ import (
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/kernel"
 	"github.com/smelt/smelt/internal/ir/plan"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // A schedule is a kernel, and how to launch it.
@@ -18,6 +19,9 @@ type schedule struct {
 	params               []dim.Expr
 	tasks, scratch, work dim.Expr
 	sites                []site
+
+	then      *schedule // a second kernel, or nil
+	workspace dim.Expr  // how many floats the two share
 }
 
 // A site is where a node of the body, given by its position, takes an index from data.
@@ -61,9 +65,24 @@ func (b *block) launch(body *graph.Graph, in, out []place) {
 		b.scheduled[key] = b.variants(body, strided, nil)
 	}
 	all := b.scheduled[key]
-	step := scheduled(all[len(all)-1].schedule)
+	launches := func(v variant) []*plan.Launch {
+		if v.then == nil {
+			return []*plan.Launch{scheduled(v.schedule)}
+		}
+		both := []*plan.Launch{scheduled(v.schedule), scheduled(v.then)}
+		workspace := b.buffer(plan.Temporary, graph.Tensor(dtype.Float32, v.workspace.Mul(v.when)))
+		for _, l := range both {
+			l.Buffers, l.Writes = append(slices.Clone(l.Buffers), workspace), l.Writes+1
+		}
+		return both
+	}
+	general := launches(all[len(all)-1])
+	step := general[0]
 	for _, v := range all[:len(all)-1] {
-		step.Variants = append(step.Variants, plan.Variant{Name: v.name, When: v.when, Launches: []*plan.Launch{scheduled(v.schedule)}})
+		step.Variants = append(step.Variants, plan.Variant{Name: v.name, When: v.when, Launches: launches(v)})
+	}
+	if len(general) > 1 { // only a variant can have several launches
+		step.Variants = append(step.Variants, plan.Variant{Name: "two steps", When: dim.One, Launches: launches(all[len(all)-1])})
 	}
 	b.step(b.withCuBLAS(step, body, slices.Concat(in, out)))
 }
@@ -95,14 +114,26 @@ func (p *program) schedule(e *evaluator) *schedule {
 		s.tasks, s.work = e.convolution(nodes[0].Op.(graph.Conv), nodes[0])
 	case graph.IsContraction(nodes[0].Op):
 		s.tasks, s.work = e.gemm(nodes[0])
+	case graph.Is[graph.Splice](nodes[0].Out[0]):
+		s.tasks, s.work = e.splice(nodes[0].Op.(graph.Splice), nodes[0])
 	case graph.Is[graph.Scan](nodes[0].Out[0]):
 		s.tasks, s.work = e.scan(nodes[0])
 	default:
 		s.tasks, s.work = e.scatter(nodes[0])
 	}
-	s.params, s.scratch, s.sites = e.params, e.scratch, e.sites
+	if p.record(e, s); e.handover != nil {
+		s.then, s.workspace = p.second(e), e.handover.floats
+	}
+	return s
+}
 
+// record completes s with the kernel that e has written.
+func (p *program) record(e *evaluator, s *schedule) *schedule {
+	s.params, s.scratch, s.sites = e.params, e.scratch, e.sites
 	k := &kernel.Kernel{Buffers: len(e.strided), Params: len(e.params), Body: e.top.body}
+	if e.handover != nil {
+		k.Buffers++
+	}
 	text := k.String()
 	if _, seen := p.kernels[text]; !seen {
 		p.kernels[text], p.Kernels = len(p.Kernels), append(p.Kernels, k)
@@ -117,7 +148,7 @@ func structured(body *graph.Graph) (nodes []*graph.Node) {
 		switch n.Op.(type) {
 		case graph.MatMul, graph.Conv, graph.Winograd, graph.PackedMatMul:
 			nodes = append(nodes, n)
-		case graph.Scan, graph.Scatter:
+		case graph.Scan, graph.Scatter, graph.Splice:
 			if len(body.Nodes) > 1 || !slices.Equal(body.Outputs, n.Out) {
 				graph.Failf("a %s must be a kernel of its own", graph.Name(n.Op))
 			}

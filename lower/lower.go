@@ -100,6 +100,8 @@ func (b *block) lower(n *graph.Node) (err error) {
 		b.compute(alone(n), n)
 	case graph.Fused:
 		b.compute(op.Body, n)
+	case graph.Splice:
+		b.splice(n)
 	case graph.BlockMatMul:
 		b.defined(n)
 	default:

@@ -44,6 +44,7 @@ var targetPasses = []pass{
 	{"isolate_gemms", isolateGEMMs},
 	{"pack_weights", packWeights},                   // those that the passes before it have left
 	{"common_subexpressions", commonSubexpressions}, // fusion tells paths apart by their views
+	{"limit_keys", limitKeys},                       // its comparisons must not be merged
 	{"fuse", fuse},
 	{"fuse_attention", fuseAttention},
 }

@@ -99,6 +99,8 @@ func (p *kernelPrinter) survey(body []kernel.Stmt, here map[int]bool) {
 		case *kernel.Store:
 			lookups = s.To.Lookups
 			use(false, s.Src)
+		case *kernel.Lookup:
+			use(false, s.From)
 		case *kernel.Accumulate:
 			p.about(s.Acc).accumulator = true
 			use(s.Src.Type == dtype.Bool, s.Src)
@@ -127,6 +129,8 @@ func (p *kernelPrinter) body(body []kernel.Stmt) {
 			p.load(s)
 		case *kernel.Store:
 			p.printf("%s = %s", p.element(s.To, s.Src.Type), p.use(s.Src).text)
+		case *kernel.Lookup:
+			p.lookup(*s)
 		case *kernel.Accumulate:
 			p.accumulate(s)
 		case *kernel.Fold:
@@ -180,15 +184,19 @@ func (p *kernelPrinter) slice(buffer int, elem dtype.Type) *variable {
 // element checks the lookups of an access, and returns its element.
 func (p *kernelPrinter) element(a kernel.Access, elem dtype.Type) string {
 	for _, l := range a.Lookups {
-		from := p.use(l.From).text
-		if l.From.Type != dtype.Int64 {
-			from = call("int64", from)
-		}
-		at := p.define("at", fmt.Sprintf("c.Lookup(%d, %s, %s)", l.Site, from, p.index(l.Extent)))
-		p.printf("if %v < 0 {\nreturn\n}", at)
-		p.name(l.Var, at)
+		p.lookup(l)
 	}
 	return fmt.Sprintf("%v[%s]", p.slice(a.Buffer, elem), p.offset(a.Offset))
+}
+
+func (p *kernelPrinter) lookup(l kernel.Lookup) {
+	from := p.use(l.From).text
+	if l.From.Type != dtype.Int64 {
+		from = call("int64", from)
+	}
+	at := p.define("at", fmt.Sprintf("c.Lookup(%d, %s, %s)", l.Site, from, p.index(l.Extent)))
+	p.printf("if %v < 0 {\nreturn\n}", at)
+	p.name(l.Var, at)
 }
 
 // offset is index for a subscript. Go refuses a constant one that no slice could have, even in

@@ -121,6 +121,8 @@ func (c *compiler) statement(s kernel.Stmt) {
 		c.load(s)
 	case *kernel.Store:
 		c.store(s)
+	case *kernel.Lookup:
+		c.lookup(*s, unguarded)
 	case *kernel.Accumulate:
 		c.accumulate(s)
 	case *kernel.Fold:

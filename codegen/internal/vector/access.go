@@ -139,10 +139,14 @@ func (s *selector) resolve(a *kernel.Access) (poly, bool) {
 		return poly{}, false
 	}
 	for _, l := range a.Lookups {
-		s.look(l, s.Op(mach.First, kindOf(l.From.Type), s.read(l.From).at(0)))
+		s.lookUniform(l)
 	}
 	a.Lookups = nil
 	return s.stride(a.Offset)
+}
+
+func (s *selector) lookUniform(l kernel.Lookup) {
+	s.look(l, s.Op(mach.First, kindOf(l.From.Type), s.read(l.From).at(0)))
 }
 
 // look checks an index from data, and names it.

@@ -138,6 +138,8 @@ func (s *selector) body(body []kernel.Stmt) {
 			s.regs[stmt.Dst.ID] = s.load(stmt)
 		case *kernel.Store:
 			s.store(stmt)
+		case *kernel.Lookup:
+			s.lookUniform(*stmt)
 		case *kernel.Accumulate:
 			s.accumulate(stmt)
 		case *kernel.Fold:

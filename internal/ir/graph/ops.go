@@ -13,7 +13,7 @@ import (
 var primitives = []Op{
 	Const{}, Iota{}, Store{}, Reduce{}, Scan{},
 	Reshape{}, Transpose{}, Broadcast{}, Slice{}, Window{}, Pad{}, Concat{},
-	Gather{}, Scatter{}, Search{},
+	Gather{}, Scatter{}, Search{}, Splice{},
 	MatMul{}, Conv{}, Winograd{}, Unpack{}, BlockMatMul{}, PackedMatMul{},
 	Dims{}, Bind{}, Let{}, Require{},
 	If{}, Loop{}, Call{}, Fused{},

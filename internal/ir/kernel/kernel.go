@@ -39,8 +39,8 @@ type Reg struct {
 	Type dtype.Type
 }
 
-// Stmt is one of *Loop, *Let, *Compute, *Index, *Load, *Store, *Accumulate, *Fold, *Contract and
-// *BlockContract.
+// Stmt is one of *Loop, *Let, *Compute, *Index, *Load, *Store, *Lookup, *Accumulate, *Fold, *Contract
+// and *BlockContract.
 type Stmt interface{ stmt() }
 
 // Loop runs Body with Var going from From up to, but not including, To. It may run no times.
@@ -163,6 +163,8 @@ type Access struct {
 // Lookup takes an index from each active lane of a register, adds Extent if it is negative, and
 // names it Var. If it is then not from 0 to Extent-1, the kernel stops with a Fault and does not
 // make the access. The index is the same in all lanes if From was assigned outside the vector loop.
+//
+// On a CPU it is also a statement outside vector loops, which names the index for the rest of the body.
 type Lookup struct {
 	Var    dim.Expr
 	From   Reg // Int32 or Int64
@@ -176,6 +178,7 @@ func (*Compute) stmt()    {}
 func (*Index) stmt()      {}
 func (*Load) stmt()       {}
 func (*Store) stmt()      {}
+func (*Lookup) stmt()     {}
 func (*Accumulate) stmt() {}
 func (*Fold) stmt()       {}
 func (*Contract) stmt()   {}

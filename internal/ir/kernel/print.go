@@ -45,6 +45,8 @@ func printBody(b *strings.Builder, body []Stmt, indent string) {
 			}
 		case *Store:
 			fmt.Fprintf(b, "%v = %v", s.To, s.Src)
+		case *Lookup:
+			b.WriteString(s.String())
 		case *Accumulate:
 			fmt.Fprintf(b, "%v %v= %v", s.Acc, s.Leaf, s.Src)
 		case *Fold:
@@ -79,7 +81,11 @@ func (a Address) String() string {
 func (a Access) String() string {
 	text := a.Address.String()
 	for _, l := range a.Lookups {
-		text += fmt.Sprintf(" with %v = %v below %v at site %d", l.Var, l.From, l.Extent, l.Site)
+		text += " with " + l.String()
 	}
 	return text
+}
+
+func (l Lookup) String() string {
+	return fmt.Sprintf("%v = %v below %v at site %d", l.Var, l.From, l.Extent, l.Site)
 }

@@ -31,6 +31,8 @@ type Machine struct {
 	Winograd bool
 	// BlockProducts is whether kernels can hold a kernel.BlockContract.
 	BlockProducts bool
+	// LoopsOnData is whether the bounds of a kernel's loops can come from data.
+	LoopsOnData bool
 	// LibraryWork is the fewest multiplications for which a GEMM is left to cuBLAS, or 0 if none is.
 	LibraryWork float64
 }
@@ -50,4 +52,5 @@ var CPU = Machine{
 	Winograd:       true,
 	Boxes:          true,
 	BlockProducts:  true,
+	LoopsOnData:    true,
 }

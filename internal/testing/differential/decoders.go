@@ -2,6 +2,7 @@ package differential
 
 import (
 	"fmt"
+	"math/rand/v2"
 
 	"github.com/smelt/smelt/internal/support/dtype"
 )
@@ -46,4 +47,66 @@ func blockProduct(g *generator, x tensor) tensor {
 		return g.binary("Add", product(w), product(weights()))
 	}
 	return product(w)
+}
+
+// attended is the margin of a weighted mean of so many plain values, whose scores are at most 64.
+func attended(keys int) margin {
+	return margin{bound: 4, signless: true}.loose(dtype.Float32, float64(keys)+256)
+}
+
+// lengths returns how many queries and keys an attention has: those of a step of decoding, or of a
+// prompt, with at times more keys than one block or chunk holds.
+func (g *generator) lengths() (queries, keys size) {
+	queries = pick(g, size{1, 3, 7}, size{50, 1, 2}, one, fixed(19))
+	return queries, queries.plus(pick(g, size{0, 140, 9}, size{270, 0, 300}, fixed(16), fixed(272)))
+}
+
+// groupedAttention extends a KV cache in which each sequence has a length of its own, and attends to it.
+func groupedAttention(g *generator, x tensor) tensor {
+	if g.defined { // other runtimes have more rules for its lengths
+		return attention(g, x)
+	}
+	batch, kvHeads, width := pick(g, one, size{2, 1, 2}), pick(g, 1, 2), pick(g, 16, 5, 8)
+	heads := kvHeads * pick(g, 3, 1, 2, 9)
+	queries, total := g.lengths()
+	old := total.each(func(run, n int) int { return n - queries[run] }).plus(fixed(pick(g, 0, 0, 60)))
+	of := func(heads int) tensor { return g.plain(dtype.Float32, false, batch, queries, fixed(heads*width)) }
+	past := func() tensor { return g.plain(dtype.Float32, false, batch, fixed(kvHeads), old, fixed(width)) }
+	last := g.given(tensor{elem: dtype.Int32, shape: shape{batch}}, false, func(r *rand.Rand, run, i int) uint64 {
+		return uint64(total[run] - 1 - i*r.IntN(total[run]))
+	})
+	in := []tensor{of(heads), of(kvHeads), of(kvHeads), past(), past(), last, g.sizes(shape{total})}
+	in[6] = g.node(tensor{elem: dtype.Int32}, "Cast<to = 6>", in[6])
+	g.scope = g.scope[:len(g.scope)-1]
+	present := in[3].shaped(with(in[3].shape, 2, total.each(func(run, n int) int { return max(n, old[run]) }))...)
+	op := fmt.Sprintf("com.microsoft.GroupQueryAttention<num_heads = %d, kv_num_heads = %d, scale = 0.25, local_window_size = %d, smooth_softmax = %d>",
+		heads, kvHeads, pick(g, -1, 5, 150), g.flag())
+	return g.several([]tensor{in[0].within(attended(total.most())), present, present}, op, in...)[pick(g, 0, 0, 0, 1)]
+}
+
+// maskedAttention hides keys as exporters do. Each query sees a run of them, which may be empty.
+func maskedAttention(g *generator, _ tensor) tensor {
+	queries, keys := g.lengths()
+	heads, width := fixed(2), fixed(pick(g, 8, 16, 3))
+	of := func(dims ...size) tensor { return g.plain(dtype.Float32, false, append(shape{heads}, dims...)...) }
+	scores := g.binary("Mul", g.product(of(queries, width), g.transposed(of(keys, width), []int{0, 2, 1})), g.scalar(dtype.Float32, 0.25))
+	for range 1 + g.flag() {
+		var first, end int
+		visible := g.given(tensor{elem: dtype.Bool, shape: shape{pick(g, queries, one), keys}}, false, func(r *rand.Rand, run, i int) uint64 {
+			if i %= keys[run]; i == 0 {
+				first, end = r.IntN(1+keys[run]/4), keys[run]-r.IntN(1+keys[run]*r.IntN(3)/2)
+			}
+			return dtype.Bool.FromInt(int64(max(min(i-first+1, end-i), 0)))
+		})
+		hidden := g.scalar(dtype.Float32, -0x1p120)
+		if g.oneIn(2) {
+			scores = g.node(scores, "Where", visible, scores, hidden)
+		} else {
+			scores = g.node(scores, "Add", scores, g.node(visible.typed(dtype.Float32), "Where", visible, g.scalar(dtype.Float32, 0), hidden))
+		}
+	}
+	weights := g.node(scores, "Softmax", scores)
+	y := g.node(scores.shaped(heads, queries, width).within(attended(keys.most())), "MatMul", weights, of(keys, width))
+	g.scope = []tensor{y} // the margins of the others are not true
+	return y
 }

@@ -34,6 +34,7 @@ var faults = []planted{
 	{"store_views", "store_views.go", "*graph.Value", "b.Op(op, b.Op(graph.Store{Order: op.Perm}, x.Def.In[0]))", "b.Reshape(x.Def.In[0], x.Shape...)"},
 	{"pack_blocks", "pack_blocks.go", "bool", "bits == 8", "true"},
 	{"expand", "expand.go", "[]*graph.Value", "r.Inline(definition, r.All(n.In))", `one(r.Apply("abs", r.Inline(definition, r.All(n.In))[0]))`},
+	{"limit_keys", "limit_keys.go", "*graph.Value", `b.Apply("max", first, last)`, "last"},
 	{"winograd", "winograd.go", "int", "at+i*strides[0]+j*strides[1]", "at+j*strides[0]+i*strides[1]"},
 	{"pack_weights", "pack_weights.go", "weights.Layout", "weights.LayoutOf(form, width, v.Type, strided)", "weights.LayoutOf(form, width, v.Type, graph.Stored(v.Dense()))"},
 	{"isolate_gemms", "isolate_gemms.go", "[]int", "slices.Concat(axes[:1+spatial], axes[2+spatial:], axes[1+spatial:2+spatial])", "axes"},

@@ -88,6 +88,8 @@ func (in *interpreter) run(body []kernel.Stmt) {
 		case *kernel.Store:
 			e := in.registers[s.Src.ID]
 			copy(in.access(s.To, s.Src.Type), e.bytes())
+		case *kernel.Lookup:
+			in.lookup(*s)
 		case *kernel.Accumulate:
 			in.compute(s.Acc, s.Leaf, s.Acc, s.Src)
 		case *kernel.Fold:
@@ -128,15 +130,20 @@ func (in *interpreter) load(s *kernel.Load) {
 // access returns the bytes of an element, or nil after a fault.
 func (in *interpreter) access(a kernel.Access, t dtype.Type) []byte {
 	for _, l := range a.Lookups {
-		e, extent := in.registers[l.From.ID], in.eval(l.Extent)
-		i := l.From.Type.Int(l.From.Type.Load(e.bytes(), 0))
-		if i < -extent || i >= extent {
-			in.fault = kernel.Fault{Site: int64(l.Site), Index: i}
+		if in.lookup(l); in.fault.Site != 0 {
 			return nil
 		}
-		in.set(l.Var, (i+extent)%extent)
 	}
 	return in.memory(a.Buffer)[int(in.eval(a.Offset))*t.Size():][:t.Size()]
+}
+
+func (in *interpreter) lookup(l kernel.Lookup) {
+	e, extent := in.registers[l.From.ID], in.eval(l.Extent)
+	if i := l.From.Type.Int(l.From.Type.Load(e.bytes(), 0)); i < -extent || i >= extent {
+		in.fault = kernel.Fault{Site: int64(l.Site), Index: i}
+	} else {
+		in.set(l.Var, (i+extent)%extent)
+	}
 }
 
 func (in *interpreter) memory(buffer int) []byte {

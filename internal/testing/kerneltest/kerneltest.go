@@ -44,7 +44,8 @@ type Buffer struct {
 
 // Cases returns the same cases every time.
 func Cases() []Case {
-	return slices.Concat(leafCases(), castCases(), accessCases(), guardCases(), lookupCases(), reductionCases(), contractCases(), blockCases())
+	return slices.Concat(leafCases(), castCases(), accessCases(), guardCases(), lookupCases(), reductionCases(), contractCases(), blockCases(),
+		[]Case{write(OnlyForCPUs+"loop bound from data", boundFromData)})
 }
 
 // Run checks a back end for the CPU on every case, as subtests. compile may return a nil Func to

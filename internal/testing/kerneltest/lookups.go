@@ -90,3 +90,12 @@ func guardedGather(w *writer, t, index dtype.Type) {
 		}
 	}
 }
+
+// boundFromData has each task number as many elements of its row as a Lookup says.
+func boundFromData(w *writer) {
+	w.add(&kernel.Lookup{Var: j, From: w.load(dtype.Int64, at(0, task)), Extent: p0.Plus(1), Site: 1})
+	w.vector(i, j, func() { w.store(at(1, task.Mul(p0).Add(i)), w.index(i)) })
+	for _, longest := range []int{0, 40, 99} {
+		w.launch(9, []int{40}, w.whole(dtype.Int64, 9, 0, longest), w.noise(dtype.Int64, 9*40))
+	}
+}

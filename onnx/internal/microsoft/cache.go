@@ -35,9 +35,9 @@ func slidingWindowOf(n *Node, before, after *Value) slidingWindow {
 
 // present drops from a cache the rows that this step evicts.
 func (w slidingWindow) present(cache *Value) *Value {
-	n, shape := w.n, graph.With(cache.Shape, 2, w.capacity)
-	row := n.Add(n.Index(shape, 2), n.Sub(w.end, w.start))
-	return n.TakeAlong(n.Extend(cache, 2, cache.Shape[2].Plus(1)), 2, n.Broadcast(n.Min(row, cache.Shape[2]), shape...))
+	n, none := w.n, dim.Expr{}
+	all := n.Full(w.end.Elem, cache.Shape[2], w.end.Shape...)
+	return n.Op(graph.Splice{Axis: 2, Size: w.capacity}, cache, n.Full(cache.Elem, 0, graph.With(cache.Shape, 2, none)...), all, n.Sub(w.end, w.start))
 }
 
 // columns picks from a bias, which has a column for every position so far, those of so many rows of the cache.

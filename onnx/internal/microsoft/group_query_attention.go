@@ -140,10 +140,7 @@ func cached(n *Node, past, x, kept *Value, total dim.Expr) *Value {
 	}
 	old := past.Shape[importer.Axis(2, past.Rank())]
 	past, kept = n.Conform(past, "the past", graph.With(x.Shape, 2, old)...), checked(n, kept, old)
-	shape := graph.With(x.Shape, 2, dim.Max(total, old))
-	row := n.Sub(n.Index(shape, 2), kept)
-	fresh := n.TakeAlong(n.Extend(x, 2, x.Shape[2].Plus(1)), 2, n.Broadcast(n.Clip(row, 0, x.Shape[2]), shape...))
-	return n.Where(n.Less(row, 0), n.Extend(past, 2, shape[2]), fresh)
+	return n.Op(graph.Splice{Axis: 2, Size: dim.Max(total, old)}, past, x, kept, n.Full(kept.Elem, 0, kept.Shape...))
 }
 
 // checked returns x, and makes a run fail unless it lies between 0 and limit. A lookup does that

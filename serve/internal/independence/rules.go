@@ -136,6 +136,8 @@ func (p *proof) onRows(n *graph.Node, in []fact) fact {
 	case graph.Pad:
 		p.require(op.Before[x.axis] == dim.Expr{} && op.After[x.axis] == dim.Expr{}, mixes)
 		return x.layout()
+	case graph.Splice:
+		p.avoids(x, op.Axis)
 	case graph.Search:
 	case graph.MatMul:
 		p.shared(in[2:]...)

@@ -1,0 +1,63 @@
+package lower
+
+import (
+	"github.com/smelt/smelt/internal/ir/dim"
+	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/ir/kernel"
+)
+
+// splice launches a graph.Splice. A past that lies where the result does is passed with no strides.
+func (b *block) splice(n *graph.Node) {
+	if !b.machine.LoopsOnData {
+		b.defined(n)
+		return
+	}
+	in, out := make([]place, len(n.In)), b.destination(n.Out[0])
+	for i, v := range n.In {
+		in[i] = b.places[v]
+	}
+	if in[0].buffer == out.buffer {
+		in[0].Strided = graph.Strided{}
+	}
+	b.launch(alone(n), in, []place{out})
+}
+
+// splice gives each task the rows of one index on the axes before theirs: one head of one sequence.
+// In place, it moves the kept rows only if some are dropped.
+func (e *evaluator) splice(op graph.Splice, n *graph.Node) (tasks, work dim.Expr) {
+	past, fresh, result := n.In[0], n.In[1], n.Out[0]
+	old, inPlace := past.Shape[op.Axis], e.strided[0].Strides == nil
+	index := append(digits(kernel.Task, result.Shape[:op.Axis], e.let), make([]dim.Expr, result.Rank()-op.Axis)...)
+	dropped := e.position(e.top, n, e.at(n.In[3], index), old)
+	kept := e.let(dim.Min(dim.Min(e.position(e.top, n, e.at(n.In[2], index), old), old.Sub(dropped)), op.Size))
+	end := e.let(dim.Min(kept.Add(fresh.Shape[op.Axis]), op.Size))
+
+	// write fills rows, in order. element gets the index of each, counted from the first of them.
+	write := func(first, count dim.Expr, element func(s *scope, index []dim.Expr) kernel.Reg) {
+		e.loop(e.top, count, false, func(s *scope, row dim.Expr) {
+			var dims []loopDim
+			for axis := op.Axis + 1; axis < result.Rank(); axis++ {
+				dims = append(dims, loopDim{axis, result.Shape[axis]})
+			}
+			e.loops(s, dims, graph.With(index, op.Axis, row), true, func(s *scope, index []dim.Expr) {
+				e.store(s, e.output(0, graph.With(index, op.Axis, first.Add(row))), element(s, index))
+			})
+		})
+	}
+	moved := kept
+	if inPlace {
+		e.strided = graph.With(e.strided, 0, e.strided[len(n.In)])
+		moved = kept.Mul(dim.Positive(dropped))
+	}
+	write(dim.Expr{}, moved, func(s *scope, index []dim.Expr) kernel.Reg {
+		return e.at(past, graph.With(index, op.Axis, index[op.Axis].Add(dropped)))
+	})
+	write(kept, end.Sub(kept), func(_ *scope, index []dim.Expr) kernel.Reg { return e.at(fresh, index) })
+	write(end, op.Size.Sub(end), func(*scope, []dim.Expr) kernel.Reg { return e.constant(result.Elem, 0) })
+
+	rows := op.Size
+	if inPlace {
+		rows = fresh.Shape[op.Axis]
+	}
+	return dim.Product(result.Shape[:op.Axis]...), rows.Mul(dim.Product(result.Shape[op.Axis+1:]...)).Times(cost(e.body))
+}
