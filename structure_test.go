@@ -1,6 +1,7 @@
 package smelt_test
 
 import (
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -154,6 +155,13 @@ func checkPairs(t *testing.T, model *smelt.Model, pairs []string) {
 }
 
 func TestAShapeErrorNamesItsInputs(t *testing.T) {
+	for _, target := range targets {
+		_, err := compile(t, `g(float[A] a, float[B] b, float[3] c) => (y, a) { y = Add(b, c) }`, smelt.Target(target)).
+			Run(t.Context(), smelt.Values{"a": floats(1), "b": floats(1, 2), "c": floats(1, 2, 3)})
+		if blamed, ok := errors.AsType[*smelt.Error](err); !ok || blamed.Input != "b" || blamed.Kind != smelt.ErrInput {
+			t.Errorf("%s: got %#v", target, err)
+		}
+	}
 	for _, c := range []struct{ model, inputs, message string }{
 		{`g(float[B,S] ids) => (y) <float[3] table = {1, 2, 3}> { y = Add(ids, table) }`,
 			`float[1,2] {1, 2}`, `sizes 2 and 3 do not broadcast, where input "ids" has shape \[1 2\]$`},

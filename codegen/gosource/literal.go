@@ -29,6 +29,8 @@ func (p *planPrinter) write(v reflect.Value, typed bool) string {
 	switch x := v.Interface().(type) {
 	case sizes.Slot:
 		return p.slots[x]
+	case runner.Import: // From is a slot of the block around this one, which has other names
+		return fmt.Sprintf("{From: %d, To: %s}", x.From, p.slots[x.To])
 	case runner.Buffer:
 		return p.buffers[x]
 	case *runner.Block:

@@ -111,7 +111,9 @@ func (b *Block) segment(from *plan.Segment) runner.Segment {
 	for _, c := range from.Checks {
 		if !seen[c.Violation] {
 			seen[c.Violation] = true
-			s.Checks = append(s.Checks, runner.Check{Violation: b.slot(c.Violation), Label: c.Label, Message: c.Message, Args: b.slots(c.Args...)})
+			s.Checks = append(s.Checks, runner.Check{
+				Violation: b.slot(c.Violation), Label: c.Label, Message: c.Message, Args: b.slots(c.Args...), Input: c.Input,
+			})
 		}
 	}
 	s.Regions = b.slots(from.Regions...)

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/smelt/smelt/internal/support/clock"
+	"github.com/smelt/smelt/internal/support/fault"
 	"github.com/smelt/smelt/internal/support/memory"
 	"github.com/smelt/smelt/internal/support/pool"
 	"github.com/smelt/smelt/internal/support/sizes"
@@ -207,7 +208,7 @@ func (f *Frame) bind(i int) error {
 	}
 	for i := range s.Checks {
 		if c := &s.Checks[i]; f.sizes[c.Violation] != 0 {
-			return fmt.Errorf("%s: %w", c.Label, sizes.Explain(c.Message, f.shape(nil, c.Args)))
+			return &fault.Error{Kind: fault.ErrInput, Input: c.Input, Err: fmt.Errorf("%s: %w", c.Label, sizes.Explain(c.Message, f.shape(nil, c.Args)))}
 		}
 	}
 	a.bytes, a.scratch, f.starts = 0, 0, f.starts[:0]

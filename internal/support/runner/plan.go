@@ -65,6 +65,7 @@ type Check struct {
 	Label     string
 	Message   string // with a {} for each of Args
 	Args      []sizes.Slot
+	Input     string // the name of an input that it blames, or ""
 }
 
 // Placed says in which region, or in which output, a buffer lies.
