@@ -54,7 +54,7 @@ func load(data []byte, files *mapfile.Set, options []Option) (*Model, error) {
 		return nil, fault.Default(ErrModel, err)
 	}
 	if f.Carried != nil {
-		return nil, fault.Errorf(ErrModel, "this artifact is compiled when it runs, since its structure depends on its inputs: open it with smelt.Open")
+		return nil, fault.Errorf(ErrModel, "this artifact is compiled when it runs, since its ranks or axes depend on its inputs: open it with smelt.Open")
 	}
 	return New(f.Source(files, s), options...)
 }

@@ -76,7 +76,7 @@ type Graphs struct {
 	Skip    []string     // the target's passes that will not run
 }
 
-// Carried is an ONNX model whose structure depends on its inputs, and how to compile it.
+// Carried is an ONNX model that must be compiled for its inputs or during a run, and how to compile it.
 type Carried struct {
 	Model   []byte
 	Options specialise.Options // only Dims, Renames and Outputs
