@@ -20,6 +20,7 @@ var update = flag.Bool("update", false, "rewrite the tables of docs/ops.md")
 
 // callers lists the ops that may call each function of the library.
 var callers = map[string]string{
+	"ConvertFloats":      "",
 	"Copy":               "",
 	"Flatten":            "",
 	"ShapeOf":            "",

@@ -14,28 +14,32 @@ import (
 // Each body takes p, which is past the range of float16, to a q that must be the same.
 func TestValuesBetweenNodesKeepFloat32(t *testing.T) {
 	for name, body := range map[string]string{
-		"pointwise":    `a = Neg(p)  q = Abs(a)`,
-		"views":        `a = Unsqueeze(p, first)  b = Transpose(a)  q = Squeeze(b)`,
-		"concat":       `a = Concat<axis=0>(p, x)  q, rest = Split<num_outputs=2>(a)`,
-		"gather":       `q = Gather(p, both)`,
-		"scatter":      `q = ScatterElements(x, both, p)`,
-		"where":        `q = Where(go, p, x)`,
-		"pad":          `a = Pad(p, both)  q = Gather(a, both)`,
-		"reduction":    `a = Unsqueeze(p, first)  q = ReduceSum<keepdims=0>(a, first)`,
-		"product":      `q = MatMul(p, eye)`,
-		"same cast":    `q = Cast<to=10>(p)`,
-		"function":     `q = local.Same(p)`,
-		"list":         `s = SequenceConstruct(p, x)  q = SequenceAt(s, zero)`,
-		"branch":       `q = If<then_branch = a() => (u) { u = Abs(p) }, else_branch = b() => (x) {}>(go)`,
-		"inner branch": `q = If<then_branch = a() => (u) { u = If<then_branch = c() => (p) {}, else_branch = d() => (x) {}>(go) }, else_branch = b() => (x) {}>(go)`,
-		"carried":      `q = Loop<body = l(i, c, u) => (c, v) { v = Max(u, p) }>(two, go, x)`,
-		"stacked":      `a = Loop<body = l(i, c) => (c, v) { v = Abs(p) }>(two, go)  q = Gather(a, zero)`,
-		"scanned":      `q = Scan<num_scan_inputs=1, body = l(u) => (v) { v = Abs(u) }>(p)`,
+		"pointwise":     `a = Neg(p)  q = Abs(a)`,
+		"views":         `a = Unsqueeze(p, first)  b = Transpose(a)  q = Squeeze(b)`,
+		"concat":        `a = Concat<axis=0>(p, x)  q, rest = Split<num_outputs=2>(a)`,
+		"gather":        `q = Gather(p, both)`,
+		"scatter":       `q = ScatterElements(x, both, p)`,
+		"where":         `q = Where(go, p, x)`,
+		"pad":           `a = Pad(p, both)  q = Gather(a, both)`,
+		"reduction":     `a = Unsqueeze(p, first)  q = ReduceSum<keepdims=0>(a, first)`,
+		"product":       `q = MatMul(p, eye)`,
+		"same cast":     `q = Cast<to=10>(p)`,
+		"function":      `q = local.Same(p)`,
+		"list":          `list = SequenceConstruct(p, x)  q = SequenceAt(list, zero)`,
+		"branch":        `q = If<then_branch = a() => (u) { u = Abs(p) }, else_branch = b() => (x) {}>(go)`,
+		"inner branch":  `q = If<then_branch = a() => (u) { u = If<then_branch = c() => (p) {}, else_branch = d() => (x) {}>(go) }, else_branch = b() => (x) {}>(go)`,
+		"carried":       `q = Loop<body = l(i, c, u) => (c, v) { v = Max(u, p) }>(two, go, x)`,
+		"stacked":       `a = Loop<body = l(i, c) => (c, v) { v = Abs(p) }>(two, go)  q = Gather(a, zero)`,
+		"unknown rank":  `kept = Compress(p, m)  a = Squeeze(kept)  b = Abs(a)  q = Reshape(b, flat)`,
+		"ranks differ":  `a = If<then_branch = a() => (u) { u = Unsqueeze(p, first) }, else_branch = b() => (p) {}>(late)  b = Abs(a)  q = Reshape(b, flat)`,
+		"compiled late": `row = Unsqueeze(p, first)  axes = Compress(first, m)  a = ReduceSum<noop_with_empty_axes=1>(row, axes)  b = Abs(a)  q = Reshape(b, flat)`,
+		"scanned":       `q = Scan<num_scan_inputs=1, body = l(u) => (v) { v = Abs(u) }>(p)`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			optest.Check(t, `g(float16[2] x, bool go) => (y, p, wide)
-				<int64[1] first = {0}, int64[2] both = {0, 1}, int64 zero = {0}, int64 two = {2}, float16[2,2] eye = {1, 0, 0, 1}> {
-				p = Mul(x, x)  `+body+`  y = Div(q, x)  wide = Cast<to=1>(q) }
+				<int64[1] first = {0}, int64[1] flat = {-1}, int64[2] both = {0, 1}, int64 zero = {0}, int64 two = {2}, float16[2,2] eye = {1, 0, 0, 1}> {
+				p = Mul(x, x)  s = MatMul(x, eye)  m = Less(s, p)  late = ReduceMax<keepdims=0>(m)
+				`+body+`  y = Div(q, x)  wide = Cast<to=1>(q) }
 				local.Same(a) => (b) { b = Abs(a) }`,
 				`float16[2] {300, 3}, bool {1}`, `float16[2] {300, 3}, float16[2] {inf, 9}, float[2] {90000, 9}`)
 		})

@@ -11,7 +11,7 @@ import (
 // These functions take tensors whose rank only a run can tell, with which no kernel can work.
 
 func init() {
-	register(table{"ShapeOf": ShapeOf, "Copy": Copy, "Squeeze": Squeeze, "Flatten": Flatten, "Unflatten": Unflatten})
+	register(table{"ShapeOf": ShapeOf, "Copy": Copy, "Squeeze": Squeeze, "Flatten": Flatten, "Unflatten": Unflatten, "ConvertFloats": ConvertFloats})
 }
 
 // ShapeOf gives the shape of a tensor.
@@ -29,6 +29,25 @@ func ShapeOf(env *Env, args []*value.Value) ([]*value.Value, error) {
 // Copy gives a tensor as it is. The type that the call declares says what is known of it from then on.
 func Copy(env *Env, args []*value.Value) ([]*value.Value, error) {
 	return reshaped(env, args, func(x *value.Value) []int { return x.Shape })
+}
+
+// ConvertFloats takes (floats, like), and rounds the floats to the element type of like.
+func ConvertFloats(env *Env, args []*value.Value) ([]*value.Value, error) {
+	if err := Expect(args, Tensor(AnyElem, AnyRank), Tensor(AnyElem, 0)); err != nil {
+		return nil, err
+	}
+	x, to := args[0], args[1].Elem
+	if !x.Elem.IsFloat() || !to.IsFloat() {
+		return nil, fmt.Errorf("it converts only floats, and not %v to %v", x.Elem, to)
+	}
+	y, err := env.Result(to, slices.Clone(x.Shape)...)
+	if err != nil {
+		return nil, err
+	}
+	for i := range x.Len() {
+		to.Store(y.Data, i, to.Cast(x.Elem, x.Elem.Load(x.Data, i)))
+	}
+	return []*value.Value{y}, nil
 }
 
 // Squeeze gives a tensor without its axes of size 1.

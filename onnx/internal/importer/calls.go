@@ -5,12 +5,17 @@ import (
 
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/model/specialise"
+	"github.com/smelt/smelt/internal/support/dtype"
 	"github.com/smelt/smelt/internal/support/value"
 )
 
 // Call calls a function of the library that has one result. A dim of it that only the call can
 // tell is graph.AnySize, or a Fresh symbol if it stands in several places.
 func (n *Node) Call(name string, result graph.Type, operands ...*graph.Value) *graph.Value {
+	if slices.Contains(reshapingCalls, name) && n.isComputed(operands[0]) {
+		result.Elem = dtype.Float32
+		return n.Cast(n.Call(name, result, graph.With(operands, 0, n.unrounded(operands[0]))...), operands[0].Elem)
+	}
 	return n.CallAll(graph.Call{Name: name, Results: []graph.Type{result}}, operands...)[0]
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/model/specialise"
+	"github.com/smelt/smelt/internal/support/dtype"
 	"github.com/smelt/smelt/internal/support/value"
 )
 
@@ -75,20 +76,25 @@ func (n *Node) deferred(build Build, s *search) []*graph.Value {
 		} else if constant, ok := n.Known(v); ok && v.Kind == value.Tensor {
 			d.operands = append(d.operands, lateOperand{constant: constant})
 		} else {
-			d.operands, passed = append(d.operands, lateOperand{Type: v.Dense()}), append(passed, v)
+			if d.operands = append(d.operands, lateOperand{Type: v.Dense()}); n.isComputed(v) {
+				v = n.unrounded(v)
+			}
+			passed = append(passed, v)
 		}
 	}
 
 	call := graph.Call{Name: im.names.unique("Deferred"), Impure: true, Deferred: d}
 	possible := make([][]graph.Type, len(s.outcomes[0]))
+	named := make([]dtype.Type, len(possible))
 	for i := range possible {
 		var t graph.Type
 		t, possible[i] = s.resultType(i)
-		call.Results = append(call.Results, im.visible(t))
+		call.Results, named[i] = append(call.Results, unroundedType(im.visible(t))), t.Elem
 	}
 	results := n.CallAll(call, passed...)
 	for i, v := range results {
-		n.OneOf(v, possible[i])
+		results[i] = n.Cast(v, named[i])
+		n.OneOf(results[i], possible[i])
 	}
 	return results
 }
@@ -175,6 +181,8 @@ func (d *deferred) attempt(ctx context.Context, args []*value.Value, settled []q
 	defer graph.Catch(&err)
 	im := d.model.newImporter(ctx, d.options)
 	im.plans, im.names, im.frame.Origins = d.plans, symbolNames{}, d.origins
+	n := d.node
+	n.Builder, n.im, n.attrs = &im.frame.Builder, im, maps.Clone(n.attrs)
 	all := make([]*graph.Value, len(d.operands))
 	for i, o := range d.operands {
 		if o.constant != nil {
@@ -182,11 +190,10 @@ func (d *deferred) attempt(ctx context.Context, args []*value.Value, settled []q
 		} else if !o.absent {
 			var fixed *value.Value
 			all[i], fixed = im.lateInput(o.Type, args[len(v.fixed)], slices.DeleteFunc(slices.Clone(settled), func(q question) bool { return q.operand != i }))
-			v.fixed = append(v.fixed, fixed)
+			all[i], v.fixed = n.Cast(all[i], o.Elem), append(v.fixed, fixed)
 		}
 	}
-	n := d.node
-	n.im, n.attrs, im.counts = im, maps.Clone(n.attrs), all[d.inputs+len(d.captures):]
+	im.counts = all[d.inputs+len(d.captures):]
 	for i, c := range d.captures {
 		around := *n.attrs[c.attribute].scope
 		around.parent, around.values = n.attrs[c.attribute].scope, map[string]binding{c.name: {value: all[d.inputs+i]}}
@@ -196,7 +203,7 @@ func (d *deferred) attempt(ctx context.Context, args []*value.Value, settled []q
 	if q, asks := im.pending(err, all[:d.inputs]); asks && !slices.Contains(settled, q) {
 		return variant{}, q, nil
 	}
-	v.graph = im.frame.Finish(results...)
+	v.graph = im.frame.Finish(convert(results, n.unrounded)...)
 	return v, question{}, err
 }
 

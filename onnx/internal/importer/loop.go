@@ -29,16 +29,17 @@ func (n *Node) Loop(limit, condition *graph.Value, initial []*graph.Value, body 
 		n.im.counts = append(outer, count)
 		return body(count, carried)
 	}
+	initial, wide, restore := n.widenLoop(initial, counted)
 	var results []*graph.Value
 	err := try(func() {
-		initial, body, restore := n.widenLoop(initial, counted)
-		results = restore((&loop{n: n, limit: limit, condition: condition, initial: initial, body: body}).build())
+		results = (&loop{n: n, limit: limit, condition: condition, initial: initial, body: wide}).build()
 	})
 	if u, asks := errors.AsType[*undecided](err); asks && u.about == itsRank {
-		results = loop{n: n, limit: limit, condition: condition, initial: initial, body: counted}.ofAnyRank()
+		results = loop{n: n, limit: limit, condition: condition, initial: initial, body: wide}.ofAnyRank()
 	} else {
 		check(err)
 	}
+	results = restore(results)
 	return slices.Clone(results[:len(initial)]), slices.Clone(results[len(initial):])
 }
 

@@ -215,7 +215,7 @@ func (n *Node) asked(q question, operands []*graph.Value) (number dim.Expr, refu
 	v := operands[q.operand]
 	switch q.about {
 	case itsRank:
-		number, refusal = n.Call("ShapeOf", graph.Tensor(dtype.Int64, graph.AnySize), v).Shape[0], "has rank {}"
+		number, refusal = n.Call("ShapeOf", graph.Tensor(dtype.Int64, graph.AnySize), unconverted(v)).Shape[0], "has rank {}"
 	case oneSize:
 		number, refusal = v.Shape[q.axis], fmt.Sprintf("has size {} on axis %d", q.axis)
 	default:

@@ -22,6 +22,14 @@ func isStorage(t graph.Type) bool {
 	return t.Kind == value.Tensor && (t.Elem == dtype.Float16 || t.Elem == dtype.BFloat16)
 }
 
+// unroundedType is the type that unrounded gives a value of type t.
+func unroundedType(t graph.Type) graph.Type {
+	if isStorage(t) {
+		t.Elem = dtype.Float32
+	}
+	return t
+}
+
 // A provenance says where the elements of a value of a storage type come from.
 type provenance uint8
 
@@ -95,7 +103,7 @@ func (n *Node) watchStorage(in *scope) (done func()) {
 	s.givesOutput = slices.ContainsFunc(n.outputs, func(name string) bool { return in.gives[name] })
 	return func() {
 		for _, v := range n.results {
-			if v != nil && isStorage(v.Type) && s.provenance(v) == computed {
+			if v != nil && n.isComputed(v) {
 				n.unrounded(v) // here, and not in each iteration of a loop that reads it
 			}
 		}
@@ -105,11 +113,11 @@ func (n *Node) watchStorage(in *scope) (done func()) {
 
 // unrounded returns v as float32 if it has a storage type, and else as it is.
 func (n *Node) unrounded(v *graph.Value) *graph.Value {
-	if !isStorage(v.Type) || v.AnyRank {
+	if !isStorage(v.Type) {
 		return v
 	}
 	// A subgraph widens stored values for itself, so that they reach it narrow.
-	isComputed := n.im.storage.provenance(v) == computed
+	isComputed := n.isComputed(v)
 	for f := n.im.frame; f == n.im.frame || f != nil && isComputed; f = f.outer {
 		if wide, ok := f.unrounded[v]; ok {
 			return wide
@@ -118,9 +126,9 @@ func (n *Node) unrounded(v *graph.Value) *graph.Value {
 	var wide *graph.Value
 	switch {
 	case !isComputed:
-		wide = n.Builder.Cast(v, dtype.Float32)
+		wide = n.converted(v, dtype.Float32)
 	case movedOperands(v.Def) == nil:
-		wide = n.Builder.Cast(v.Def.In[0], dtype.Float32)
+		wide = n.shapedLike(v, n.converted(v.Def.In[0], dtype.Float32))
 	default:
 		wide = n.Op(v.Def.Op, convert(v.Def.In, n.unrounded)...)
 		wide.Def.Origins = v.Def.Origins
@@ -132,7 +140,7 @@ func (n *Node) unrounded(v *graph.Value) *graph.Value {
 // Cast converts the elements of x. To a storage type it does so in name only: see Round.
 func (n *Node) Cast(x *graph.Value, to dtype.Type) *graph.Value {
 	y := n.Round(x, to)
-	if y != x && isStorage(y.Type) {
+	if y != x && isStorage(y.Type) && !graph.Is[graph.Const](y) {
 		n.im.storage.provenances[y] = computed
 	}
 	return y
@@ -143,8 +151,40 @@ func (n *Node) Round(x *graph.Value, to dtype.Type) *graph.Value {
 	if x.Elem == to {
 		return x
 	}
-	return n.Builder.Cast(n.unrounded(x), to)
+	return n.converted(n.unrounded(x), to)
 }
+
+// converted is the primitive cast or, for a tensor whose rank only a run can tell, a library call.
+func (n *Node) converted(x *graph.Value, to dtype.Type) *graph.Value {
+	if !x.AnyRank || x.Elem == to {
+		return n.Builder.Cast(x, to)
+	}
+	return n.shapedLike(x, n.Call("ConvertFloats", graph.Type{Elem: to, AnyRank: true}, x, n.Of(to, 0)))
+}
+
+// shapedLike gives y, if its rank is unknown, the possible shapes of x.
+func (n *Node) shapedLike(x, y *graph.Value) *graph.Value {
+	if possible := n.im.possibleTypes(x); y.AnyRank && possible != nil {
+		n.OneOf(y, convert(possible, func(t graph.Type) graph.Type { t.Elem = y.Elem; return t }))
+	}
+	return y
+}
+
+// unconverted returns the tensor of unknown rank that v is a conversion of, or else v.
+func unconverted(v *graph.Value) *graph.Value {
+	if call, ok := graph.DefinedBy[graph.Call](v); ok && call.Name == "ConvertFloats" {
+		return v.Def.In[0]
+	}
+	return v
+}
+
+// isComputed reports whether v has a storage type, and is yet to be rounded.
+func (n *Node) isComputed(v *graph.Value) bool {
+	return isStorage(v.Type) && n.im.storage.provenance(v) == computed
+}
+
+// reshapingCalls are the library's functions that give their first operand another shape.
+var reshapingCalls = []string{"Copy", "Squeeze", "Flatten", "Unflatten"}
 
 // inFloat32 applies a pointwise op to terms, which it widens if they share a storage type.
 func (n *Node) inFloat32(terms []Term, apply func([]*graph.Value) *graph.Value) *graph.Value {
@@ -169,7 +209,7 @@ func (n *Node) renamed(wide, like []*graph.Value) []*graph.Value {
 	out := slices.Clone(wide)
 	for i, v := range like {
 		if isStorage(v.Type) && wide[i].Elem == dtype.Float32 {
-			out[i] = n.Cast(n.Ranked(wide[i]), v.Elem)
+			out[i] = n.Cast(wide[i], v.Elem)
 		}
 	}
 	return out
@@ -180,7 +220,7 @@ func (n *Node) renamed(wide, like []*graph.Value) []*graph.Value {
 func (n *Node) widenBranches(a, b *graph.Graph) (restore func([]*graph.Value) []*graph.Value) {
 	given, widens := a.Outputs, make([]bool, len(a.Outputs))
 	for i, x := range a.Outputs {
-		if y := b.Outputs[i]; isStorage(x.Type) && x.Elem == y.Elem && Join(x.Type, y.Type).IsRanked() {
+		if y := b.Outputs[i]; isStorage(x.Type) && x.Elem == y.Elem {
 			from := []provenance{n.im.storage.provenance(x), n.im.storage.provenance(y)}
 			widens[i] = slices.Contains(from, computed) && !slices.Contains(from, cache)
 		}
@@ -206,13 +246,8 @@ func (n *Node) widenLoop(initial []*graph.Value, body Body) (_ []*graph.Value, _
 	var stacked []*graph.Value
 	wide := func(count *graph.Value, carried []*graph.Value) (*graph.Value, []*graph.Value, []*graph.Value) {
 		more, next, scanned := body(count, n.renamed(carried, initial))
-		next, stacked = slices.Clone(next), scanned
-		for i, v := range next[:min(len(next), len(carried))] {
-			if isStorage(v.Type) && carried[i].Elem == dtype.Float32 {
-				next[i] = n.unrounded(n.Ranked(v))
-			}
-		}
-		return more, next, convert(scanned, n.unrounded)
+		stacked = scanned
+		return more, convert(next, n.unrounded), convert(scanned, n.unrounded)
 	}
 	return convert(initial, n.unrounded), wide, func(results []*graph.Value) []*graph.Value {
 		return n.renamed(results, slices.Concat(initial, stacked))

@@ -192,11 +192,11 @@ func (n *Node) Ranked(v *graph.Value) *graph.Value {
 	if constant, ok := n.Known(v); ok {
 		return n.Const(constant)
 	}
-	if graph.Is[graph.If](v) {
-		if condition, ok := n.im.folder.Symbolic(v.Def.In[0]); ok {
+	if chosen := unconverted(v); graph.Is[graph.If](chosen) {
+		if condition, ok := n.im.folder.Symbolic(chosen.Def.In[0]); ok {
 			n.im.specialiseOnCounts(condition[0])
 		}
-		n.im.specialise(v.Def.In[:1], nil, isFlag)
+		n.im.specialise(chosen.Def.In[:1], nil, isFlag)
 	}
 	if len(n.im.openContainers) > 0 && n.im.possible[v] == nil {
 		n.im.needs.Add(specialise.Needs{Shapes: n.im.openContainers})
