@@ -28,7 +28,7 @@ func (m *model) streamInstance(p *program, stream *runner.Stream) (instance, err
 	}
 	if g.caches == nil {
 		plain, err := m.programs.instance(p)
-		if x, ok := plain.(*executor.Executor); ok && x.Keep != nil {
+		if x, ok := plain.(*runner.Runner); ok && x.Keep != nil {
 			for _, l := range stream.Links {
 				x.Keep[l.Output] = true
 			}
@@ -40,13 +40,13 @@ func (m *model) streamInstance(p *program, stream *runner.Stream) (instance, err
 		return nil, err
 	}
 	g.added = sizeOf(p.graph, g.caches[0].Added)
-	g.Executor, err = code.NewExecutor(m.engine)
+	g.Runner, err = code.NewRunner(m.engine)
 	return g, err
 }
 
 // growing runs a program whose caches grow in place, and gives them the room for that.
 type growing struct {
-	*executor.Executor
+	*runner.Runner
 	caches []plan.Cache
 	links  []*runner.Link // of each cache
 	added  func(in []*value.Value) int
@@ -70,7 +70,7 @@ func (g *growing) Run(ctx context.Context, in, out []*value.Value) error {
 		out[c.Output].Data = nil
 	}
 	g.capacity.Shape[0], g.in = capacity, append(append(g.in[:0], in...), &g.capacity)
-	err = g.Executor.Run(ctx, g.in, out)
+	err = g.Runner.Run(ctx, g.in, out)
 	if clear(g.in); err != nil {
 		return err
 	}

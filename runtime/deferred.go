@@ -10,8 +10,8 @@ import (
 	"github.com/smelt/smelt/internal/support/clock"
 	"github.com/smelt/smelt/internal/support/library"
 	"github.com/smelt/smelt/internal/support/pool"
+	"github.com/smelt/smelt/internal/support/runner"
 	"github.com/smelt/smelt/internal/support/value"
-	"github.com/smelt/smelt/runtime/internal/executor"
 )
 
 // mostDeferred bounds the code that is kept for one deferred node.
@@ -29,7 +29,7 @@ type deferredCall struct {
 
 type deferredProgram struct {
 	*program
-	idle sync.Pool // of executors
+	idle sync.Pool // of runners
 }
 
 // linkDeferred gives p a function for each deferred call in its graph.
@@ -57,9 +57,9 @@ func (d *deferredCall) run(env *library.Env, args []*value.Value) ([]*value.Valu
 	if err != nil {
 		return nil, err
 	}
-	x, ok := p.idle.Get().(*executor.Executor)
+	x, ok := p.idle.Get().(*runner.Runner)
 	if !ok {
-		if x, err = p.code.NewExecutor(d.programs.engine); err != nil {
+		if x, err = p.code.NewRunner(d.programs.engine); err != nil {
 			return nil, err
 		}
 		clear(x.Keep)

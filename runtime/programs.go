@@ -177,7 +177,7 @@ func (c *programs) instance(p *program) (instance, error) {
 	if p.code == nil {
 		return oracle{p.graph, reference.Options{Calls: c.settings.Calls, MaxBytes: c.engine.Limit()}}, nil
 	}
-	x, err := p.code.NewExecutor(c.engine)
+	x, err := p.code.NewRunner(c.engine)
 	if err != nil {
 		return nil, err
 	}

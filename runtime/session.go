@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"runtime"
 	"runtime/debug"
 	"slices"
 
@@ -168,11 +167,10 @@ func (s *Session) compute(ctx context.Context, parted bool) error {
 		s.in = append(s.in, s.given[port])
 	}
 	for i, v := range s.lent {
-		if v != nil && v.Elem == s.program.graph.Outputs[i].Elem && !v.Overlaps(s.in) && !v.Overlaps(s.out[:i]) {
+		if v != nil && v.Elem == s.program.graph.Outputs[i].Elem && !v.Overlaps(s.in) && (i == 0 || !v.Overlaps(s.out[:i])) {
 			s.out[i].Data, s.out[i].Strings, s.out[i].Device = v.Data, v.Strings, v.Device
 		}
 	}
-	defer runtime.KeepAlive(s.program)
 	return s.instance.Run(ctx, s.in, s.out)
 }
 
@@ -210,9 +208,11 @@ func (s *Session) deliver(outputs Values) {
 
 // forget leaves s with nothing of the caller's.
 func (s *Session) forget() {
-	clear(s.given)
-	clear(s.lent)
-	clear(s.in)
+	for _, values := range [...][]*value.Value{s.given, s.lent, s.in} {
+		for i := 0; i < len(values); i++ { // for a few, this is quicker than clear
+			values[i] = nil
+		}
+	}
 	for _, out := range s.out {
 		out.Data, out.Strings, out.Items, out.Device = nil, nil, nil, value.Span{}
 	}

@@ -60,7 +60,7 @@ func (b *Block) launch(l *plan.Launch) *runner.Launch {
 			s.GEMM = append(s.GEMM, b.slots(m.Offset, m.Batch, m.Row, m.Column)...)
 		}
 	}
-	b.plan.Steps[s] = l
+	s.At, b.out.Params, b.plan.Steps[s] = b.out.Params, b.out.Params+len(s.Params), l
 	return s
 }
 

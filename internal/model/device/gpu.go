@@ -87,17 +87,17 @@ func (g *gpu) Copy(to, from *value.Value) error {
 }
 
 func (g *gpu) Launch(f *runner.Frame, from *runner.Launch) error {
+	if err := f.Err(); err != nil {
+		return err
+	}
 	l := &g.launch
-	*l = Launch{Kernel: from.Kernel, Tag: len(g.checked), Buffers: l.Buffers[:0], Params: l.Params[:0], Tasks: f.Size(from.Tasks), Scratch: f.Size(from.Scratch)}
+	*l = Launch{Kernel: from.Kernel, Tag: len(g.checked), Buffers: l.Buffers[:0], Params: f.Params(from), Tasks: f.Size(from.Tasks), Scratch: f.Size(from.Scratch)}
 	for _, b := range from.Reads {
 		l.Buffers = append(l.Buffers, f.Buffer(b).Device.Address())
 	}
 	for _, b := range from.Writes {
 		v := f.Buffer(b)
 		v.Where, l.Buffers = value.OnDevice, append(l.Buffers, v.Device.Address())
-	}
-	for _, slot := range from.Params {
-		l.Params = append(l.Params, f.Size(slot))
 	}
 	if from.GEMM != nil {
 		n := func(i int) int64 { return f.Size(from.GEMM[i]) }

@@ -50,12 +50,27 @@ func (c *Client) Threads() int { return len(c.shares) }
 // which may be nil, is closed, or once one has panicked or faulted; the error then says which. No
 // call is in progress when it returns. Unless it fails, it allocates nothing.
 func (c *Client) Run(job Job, tasks, grain int, stop <-chan struct{}) error {
+	return c.run(job, tasks, grain, 1+checkWork/int64(max(grain, 1)), stop)
+}
+
+// Divide is Run for tasks of about work scalar operations each, for which it chooses the grain.
+func (c *Client) Divide(job Job, tasks int, work int64, stop <-chan struct{}) error {
+	each := int64(grainWork)
+	if len(c.shares) == 1 {
+		each = checkWork / 2 // there is nobody to share with, so grains only set how soon it can stop
+	}
+	return c.run(job, tasks, int(1+each/max(work, 1)), min(work, checkWork), stop)
+}
+
+func (c *Client) run(job Job, tasks, grain int, work int64, stop <-chan struct{}) error {
 	grain = max(grain, 1+tasks/math.MaxInt32)
 	if tasks <= grain || len(c.shares) == 1 {
-		return c.runAlone(job, tasks, grain, stop)
+		return c.runAlone(job, tasks, grain, work, stop)
 	}
-	if err := c.checkpoint(stop); err != nil {
-		return err
+	if !c.hasCore { // or the workers might take them all
+		if err := c.checkpoint(stop); err != nil {
+			return err
+		}
 	}
 	grains := (tasks-1)/grain + 1
 	threads := min(grains, len(c.shares))
@@ -74,7 +89,7 @@ func (c *Client) Run(job Job, tasks, grain int, stop <-chan struct{}) error {
 	}
 	recruit()
 	done := c.help(0, func() bool {
-		if err := c.checkpoint(stop); err != nil {
+		if err := c.Spend(int64(grain)*work, stop); err != nil {
 			c.failure.CompareAndSwap(nil, new(err))
 		}
 		recruit()
@@ -93,10 +108,10 @@ func (c *Client) Run(job Job, tasks, grain int, stop <-chan struct{}) error {
 	return nil
 }
 
-func (c *Client) runAlone(job Job, tasks, grain int, stop <-chan struct{}) (err error) {
+func (c *Client) runAlone(job Job, tasks, grain int, work int64, stop <-chan struct{}) (err error) {
 	for first := 0; first < tasks && err == nil; {
 		last := first + min(grain, tasks-first)
-		if err = c.count(last-first, grain, stop); err == nil {
+		if err = c.Spend(int64(last-first)*work, stop); err == nil {
 			err = runGrain(job, 0, first, last, stop)
 		}
 		first = last

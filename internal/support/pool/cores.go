@@ -15,8 +15,8 @@ import (
 // program has to do would wait for all the runs in progress to have their turns.
 type Cores struct {
 	limit int32 // or 0 for GOMAXPROCS
-	// strict makes even the shortest run take a core. Otherwise that is left until it has done a
-	// grain of work, so that runs of a microsecond share no cache line.
+	// strict makes even the shortest run take a core. Otherwise that is left until its first
+	// checkpoint, so that runs of a microsecond share no cache line.
 	strict bool
 
 	_     padding

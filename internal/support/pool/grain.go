@@ -11,9 +11,6 @@ const (
 	leastTaskLimit, workPerByte = 1 << 31, 64
 )
 
-// Grain is how many tasks of work operations make a grain.
-func Grain(work int64) int { return int(1 + grainWork/max(work, 1)) }
-
 // CheckTask refuses a task that is out of all proportion to the memory limit, since nothing can
 // interrupt one: a fused kernel can loop over a value far too large to store.
 func CheckTask(work, memoryLimit int64) error {

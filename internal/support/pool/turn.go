@@ -9,7 +9,7 @@ import (
 // A turn is a client's share in the cores, over one run.
 type turn struct {
 	entered, hasCore bool
-	crumbs           int // the work of small jobs since the last checkpoint, in crumbsPerGrain
+	unchecked        int64 // the work since the last checkpoint
 
 	arrived, checked time.Duration // by the clock; arrived is 0 until the run first needs a core
 	served           time.Duration // how long it has had one
@@ -18,9 +18,11 @@ type turn struct {
 }
 
 const (
-	crumbsPerGrain = 256
-	// crumbsPerCheck keeps the clock out of the runs that take only a few microseconds.
-	crumbsPerCheck = 4 * crumbsPerGrain
+	// checkWork is how many scalar operations lie between two checkpoints: from 25 µs of a GEMM in
+	// machine code to 2 ms of plain Go. A checkpoint reads the clock, which takes 30 ns.
+	checkWork = 1 << 21
+	// leastWork stands for what any step costs beyond its operations.
+	leastWork = 1 << 9
 
 	// A run is ranked as if it had arrived later, by setback for each millisecond that it has been
 	// served. So a short run passes a long one, but nothing passes that for ever.
@@ -59,22 +61,17 @@ func (c *Client) Finish() {
 	c.arrived, c.served = 0, 0
 }
 
-// Tick counts a little work that is no job, so that a loop of it lets others have their turns.
-func (c *Client) Tick(stop <-chan struct{}) error { return c.count(0, 1, stop) }
-
-// count notes that so many tasks are about to run, and now and then calls checkpoint.
-func (c *Client) count(tasks, grain int, stop <-chan struct{}) error {
-	if tasks < grain {
-		if c.crumbs += 1 + tasks/(1+grain/crumbsPerGrain); c.crumbs < crumbsPerCheck {
-			return nil
-		}
+// Spend counts scalar operations, and now and then lets others have their turns. Jobs do so themselves.
+func (c *Client) Spend(work int64, stop <-chan struct{}) error {
+	if c.unchecked += max(work, leastWork); c.unchecked < checkWork {
+		return nil
 	}
 	return c.checkpoint(stop)
 }
 
 // checkpoint returns once c has a core to which no other run has a better claim.
 func (c *Client) checkpoint(stop <-chan struct{}) error {
-	if c.crumbs = 0; !c.entered {
+	if c.unchecked = 0; !c.entered {
 		return nil
 	}
 	cores, now := c.pool.cores, clock.Now()

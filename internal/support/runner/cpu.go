@@ -36,7 +36,12 @@ type worker struct {
 }
 
 func (p *processor) Workers() int { return len(p.workers) }
-func (p *processor) Wait() error  { return nil }
+
+// Wait has only to forget the buffers of the launches, of which some are the caller's.
+func (p *processor) Wait() error {
+	clear(p.args.Buffers)
+	return nil
+}
 
 func (p *processor) Copy(to, from *value.Value) error {
 	if unsafe.SliceData(to.Data) != unsafe.SliceData(from.Data) {
@@ -46,34 +51,40 @@ func (p *processor) Copy(to, from *value.Value) error {
 }
 
 func (p *processor) Launch(f *Frame, l *Launch) error {
-	tasks := f.sizes[l.Tasks]
 	if err := p.prepare(l.Kernel, f.sizes[l.Scratch]); err != nil {
 		return fmt.Errorf("%s: %w", l.Label, err)
 	}
-	a := &p.args
-	a.Buffers, a.Lengths, a.Params = a.Buffers[:0], a.Lengths[:0], a.Params[:0]
-	for _, buffers := range [...][]Buffer{l.Reads, l.Writes} {
-		for _, b := range buffers {
-			data := f.buffers[b].Data
-			a.Buffers, a.Lengths = append(a.Buffers, unsafe.Pointer(unsafe.SliceData(data))), append(a.Lengths, len(data))
-		}
-	}
-	for _, slot := range l.Params {
-		a.Params = append(a.Params, f.sizes[slot])
-	}
+	p.bindArgs(f, l)
 	p.fault.Site = 0
-	err := f.client.Run(p, int(tasks), pool.Grain(f.sizes[l.Work]), f.stop)
-	clear(a.Buffers)
-	switch {
-	case err != nil && errors.Is(err, pool.ErrStopped):
+	if tasks, work := f.sizes[l.Tasks], f.sizes[l.Work]; f.stillBrief(tasks, work) {
+		p.do(0, 0, int(tasks))
+	} else if err := f.ctx.Err(); err != nil {
+		return err
+	} else if err := f.client.Divide(p, int(tasks), work, f.stop); errors.Is(err, pool.ErrStopped) {
 		return f.ctx.Err()
-	case err != nil:
+	} else if err != nil {
 		return fmt.Errorf("%s: %w", l.Label, err)
-	case p.fault.Site != 0:
+	}
+	if p.fault.Site != 0 {
 		site := l.Sites[p.fault.Site-1]
 		return site.OutOfRange(p.fault.Index, f.sizes[site.Extent])
 	}
 	return nil
+}
+
+func (p *processor) bindArgs(f *Frame, l *Launch) {
+	a, reads := &p.args, len(l.Reads)
+	if n := reads + len(l.Writes); n > len(a.Buffers) {
+		a.Buffers, a.Lengths = make([]unsafe.Pointer, n), make([]int, n)
+	}
+	pointers, lengths, buffers := a.Buffers, a.Lengths, f.buffers
+	for i, b := range l.Reads {
+		pointers[i], lengths[i] = unsafe.Pointer(unsafe.SliceData(buffers[b].Data)), len(buffers[b].Data)
+	}
+	for i, b := range l.Writes {
+		pointers[reads+i], lengths[reads+i] = unsafe.Pointer(unsafe.SliceData(buffers[b].Data)), len(buffers[b].Data)
+	}
+	a.Params = f.Params(l)
 }
 
 // prepare gets a kernel's code, and the scratch memory for it.
@@ -94,14 +105,16 @@ func (p *processor) prepare(kernel int, scratch int64) (err error) {
 }
 
 func (p *processor) Do(thread, first, last int) {
-	if working := p.runner.Working; working != nil {
-		working(p.number)
+	if labels := p.runner.Labels; labels != nil {
+		labels.Apply(p.number)
 	}
+	p.do(thread, first, last)
+}
+
+func (p *processor) do(thread, first, last int) {
 	call := &p.workers[thread].call
-	*call = abi.Call{
-		Buffers: unsafe.SliceData(p.args.Buffers), Params: unsafe.SliceData(p.args.Params), Args: &p.args,
-		Scratch: unsafe.Pointer(&p.scratch.Data[thread*p.stride]), First: int64(first), Last: int64(last),
-	}
+	call.Buffers, call.Params, call.Args = unsafe.SliceData(p.args.Buffers), unsafe.SliceData(p.args.Params), &p.args
+	call.Scratch, call.First, call.Last, call.Fault.Site = unsafe.Pointer(&p.scratch.Data[thread*p.stride]), int64(first), int64(last), 0
 	p.kernels[p.number](call)
 	if call.Scratch = nil; call.Fault.Site != 0 {
 		p.faults.Lock()

@@ -85,8 +85,8 @@ func (c *Call) run(f *Frame) error {
 // meanwhile. The function takes one when it divides its work.
 func (c *Call) call(r *Runner, args []*value.Value) (results []*value.Value, err error) {
 	defer fault.Contain(&err, debug.SetPanicOnFault(true))
-	if r.Working != nil {
-		r.Working(-1)
+	if r.stillBrief(1, briefWork); r.Labels != nil {
+		r.Labels.Apply(-1)
 	}
 	r.env.Stop = r.stop
 	if r.client.Leave(); !c.Custom {

@@ -18,6 +18,7 @@ type Frame struct {
 	Block *Block
 
 	sizes   []int64
+	params  []int64       // of the launches, copied from sizes when they are bound
 	stale   bool          // a symbol has changed since the last complete run
 	buffers []value.Value // in those that kernels write, only the elements are set
 	lastRun int64
@@ -44,8 +45,9 @@ type arena struct {
 
 func (r *Runner) newFrame(b *Block) *Frame {
 	f := &Frame{
-		Runner: r, Block: b, sizes: make([]int64, len(b.Sizes)), stale: true, buffers: make([]value.Value, b.Buffers),
-		arenas: make([]arena, len(b.Segments)), spares: make([]*reserved, b.Buffers), yields: make([]account, len(b.Outputs)),
+		Runner: r, Block: b, sizes: make([]int64, len(b.Sizes)), params: make([]int64, b.Params), stale: true,
+		buffers: make([]value.Value, b.Buffers),
+		arenas:  make([]arena, len(b.Segments)), spares: make([]*reserved, b.Buffers), yields: make([]account, len(b.Outputs)),
 		exchanges: make([]exchangeState, b.Exchanges),
 	}
 	for _, c := range b.Constants {
@@ -59,6 +61,9 @@ func (r *Runner) newFrame(b *Block) *Frame {
 
 // Size returns the value of a slot.
 func (f *Frame) Size(slot sizes.Slot) int64 { return f.sizes[slot] }
+
+// Params returns the values of a launch's parameters.
+func (f *Frame) Params(l *Launch) []int64 { return f.params[l.At:][:len(l.Params)] }
 
 // Buffer returns the value in a buffer.
 func (f *Frame) Buffer(b Buffer) *value.Value { return &f.buffers[b] }
@@ -228,7 +233,7 @@ func (f *Frame) bind(i int) error {
 	return nil
 }
 
-// bindLaunch refuses a launch that is too large to be run, and notes its scratch memory.
+// bindLaunch refuses a launch that is too large to be run, and notes its scratch memory and parameters.
 func (f *Frame) bindLaunch(l *Launch, a *arena) error {
 	if v := f.variant(l); v != nil {
 		for _, l := range v.Launches {
@@ -250,6 +255,9 @@ func (f *Frame) bindLaunch(l *Launch, a *arena) error {
 		return sizes.ErrOverflow
 	}
 	a.scratch = max(a.scratch, bytes)
+	for i, slot := range l.Params {
+		f.params[l.At+i] = f.sizes[slot]
+	}
 	return nil
 }
 
@@ -279,6 +287,7 @@ func (f *Frame) forget() {
 
 func (f *Frame) drop(incoming []Incoming) {
 	for i := range incoming {
-		f.buffers[incoming[i].Buffer] = value.Value{}
+		v := &f.buffers[incoming[i].Buffer]
+		v.Shape, v.Data, v.Strings, v.Items, v.Device.Block = nil, nil, nil, nil, nil
 	}
 }

@@ -43,7 +43,7 @@ func (l *Loop) iterate(f *Frame, args, results []*value.Value, body *Frame, s *l
 	copy(s.in[1:], args[2:])
 	limit := int64(binary.LittleEndian.Uint64(args[0].Data))
 	for count, holds := int64(0), args[1]; count < limit && holds.Data[0] != 0; count, holds = count+1, s.out[0] {
-		if f.client.Tick(f.stop) != nil || f.ctx.Err() != nil {
+		if f.client.Spend(0, f.stop) != nil || f.ctx.Err() != nil {
 			return f.ctx.Err()
 		}
 		binary.LittleEndian.PutUint64(s.in[0].Data, uint64(count))

@@ -34,6 +34,7 @@ type Block struct {
 	Imports   []Import
 	Buffers   int // how many it has
 	Exchanges int // and how many of its steps are calls, branches or loops
+	Params    int // and how many parameters its launches have
 	Constants []Constant
 	Inputs    []Incoming
 	Segments  []Segment
@@ -108,6 +109,7 @@ type Launch struct {
 	Reads   []Buffer
 	Writes  []Buffer
 	Params  []sizes.Slot
+	At      int // where those start among the Params of all its block's launches
 	Tasks   sizes.Slot
 	Work    sizes.Slot // roughly how many scalar operations one task takes
 	Scratch sizes.Slot // in bytes, for each worker

@@ -16,9 +16,8 @@ type Runner struct {
 	Keep []bool
 	// Observe, if set, is told how long each step took.
 	Observe func(step Step, elapsed time.Duration, f *Frame)
-	// Working, if set, is called by each thread as it starts on some tasks of a kernel, and with -1
-	// before a function is called.
-	Working func(kernel int)
+	// Labels, if set, is told what each thread works on.
+	Labels Labeler
 	// Within is set for a run that a function of another run makes, and whose memory counts as that one's.
 	Within *library.Env
 
@@ -33,8 +32,36 @@ type Runner struct {
 	entered []*Frame // in this run
 	ctx     context.Context
 	stop    <-chan struct{}
+	work    int64 // in this run, as far as briefWork
 	ledger
 }
+
+// A Labeler marks threads for a profiler. It hears nothing of a run until that has done briefWork.
+type Labeler interface {
+	// Begin and End are called by the goroutine of the run.
+	Begin(context.Context)
+	End(context.Context)
+	// Apply is called by each thread as it starts on some tasks of a kernel, and with -1 before a function is called.
+	Apply(kernel int)
+}
+
+// briefWork is how many scalar operations a run does before it turns to threads, cancellation and
+// labels. That is a few microseconds, of which those would take a large part.
+const briefWork = 1 << 17
+
+// stillBrief counts work that is about to be done, and reports whether the run stays within briefWork.
+func (r *Runner) stillBrief(tasks, work int64) bool {
+	if r.work >= briefWork {
+		return false
+	}
+	if r.work += min(tasks, briefWork) * min(max(work, 1), briefWork); r.work >= briefWork && r.Labels != nil {
+		r.Labels.Begin(r.ctx)
+	}
+	return r.work < briefWork
+}
+
+// Err is that of the context of the run in progress.
+func (r *Runner) Err() error { return r.ctx.Err() }
 
 // NewRunner returns a runner of p on a device, or on the CPU if that is nil.
 func (e *Engine) NewRunner(p *Program, device Device) *Runner {
@@ -51,7 +78,7 @@ func (e *Engine) NewRunner(p *Program, device Device) *Runner {
 // Run computes out from in, which the caller has checked against their types. It uses the memory of
 // each output again if there is enough, so they must not overlap each other or the inputs.
 func (r *Runner) Run(ctx context.Context, in, out []*value.Value) error {
-	r.ctx, r.stop = ctx, ctx.Done()
+	r.ctx, r.stop, r.work = ctx, ctx.Done(), 0
 	defer r.finish()
 	if r.engine.budget != nil && r.Within == nil {
 		return r.runWithinBudget(in, out)
@@ -78,6 +105,11 @@ func (r *Runner) attempt(in, out []*value.Value) error {
 
 // finish leaves r with nothing of the caller's, and with no more memory than it is likely to need.
 func (r *Runner) finish() {
+	if r.work < briefWork {
+		_ = r.client.Spend(r.work, r.stop) // a loop of brief runs must make way too
+	} else if r.Labels != nil {
+		r.Labels.End(r.ctx)
+	}
 	r.client.Finish()
 	for _, f := range r.entered {
 		f.forget()

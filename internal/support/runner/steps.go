@@ -10,8 +10,8 @@ import (
 )
 
 func (l *Launch) run(f *Frame) error {
-	if err := f.ctx.Err(); err != nil || f.sizes[l.Tasks] == 0 {
-		return err
+	if f.sizes[l.Tasks] == 0 {
+		return nil
 	}
 	return f.device.Launch(f, l)
 }

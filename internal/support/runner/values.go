@@ -54,6 +54,18 @@ func storedBytes(v *value.Value) int64 {
 // assign copies a value into memory that to already has, where it can. Elements on the GPU stay
 // there if they may. Containers share their items, which nothing changes.
 func (r *Runner) assign(to, from *value.Value, a *account, by owner, mayStay bool) error {
+	inPlace := from.Where == value.OnHost && to.Where == value.OnHost && len(from.Data) > 0 && len(from.Data) == len(to.Data) && &from.Data[0] == &to.Data[0]
+	if !inPlace {
+		if err := r.copyElements(to, from, a, by, mayStay); err != nil {
+			return err
+		}
+	}
+	to.Kind, to.Elem, to.Items = from.Kind, from.Elem, from.Items
+	to.Shape, to.Strings = append(to.Shape[:0], from.Shape...), append(to.Strings[:0], from.Strings...)
+	return nil
+}
+
+func (r *Runner) copyElements(to, from *value.Value, a *account, by owner, mayStay bool) error {
 	side, bytes := r.host, storedBytes(from)
 	if from.Where == value.OnDevice && mayStay {
 		side = r.device
@@ -64,13 +76,9 @@ func (r *Runner) assign(to, from *value.Value, a *account, by owner, mayStay boo
 	if err := r.resize(side, to, bytes, by); err != nil {
 		return err
 	}
-	if err := r.device.Copy(to, from); err != nil {
-		return err
-	}
+	err := r.device.Copy(to, from)
 	if from.Where == value.OnBoth && to.Device == from.Device && by == byRunner {
 		to.Where = value.OnBoth // a loop that carries what it also stacks need not upload that again
 	}
-	to.Kind, to.Elem, to.Items = from.Kind, from.Elem, from.Items
-	to.Shape, to.Strings = append(to.Shape[:0], from.Shape...), append(to.Strings[:0], from.Strings...)
-	return nil
+	return err
 }

@@ -13,7 +13,8 @@ func (v *Value) Overlaps(others []*Value) bool {
 			continue
 		}
 		if v.Device.Block != nil && v.Device.Block == other.Device.Block ||
-			meet(v.Data, other.Data) || meet(v.Strings, other.Strings) || meet(v.Shape, other.Shape) || v.Overlaps(other.Items) {
+			meet(v.Data, other.Data) || meet(v.Strings, other.Strings) || meet(v.Shape, other.Shape) ||
+			other.Items != nil && v.Overlaps(other.Items) {
 			return true
 		}
 	}
@@ -21,6 +22,9 @@ func (v *Value) Overlaps(others []*Value) bool {
 }
 
 func meet[T any](a, b []T) bool {
+	if cap(a) == 0 {
+		return false
+	}
 	size := unsafe.Sizeof(*new(T))
 	x, y := uintptr(unsafe.Pointer(unsafe.SliceData(a))), uintptr(unsafe.Pointer(unsafe.SliceData(b)))
 	return x < y+uintptr(cap(b))*size && y < x+uintptr(cap(a))*size

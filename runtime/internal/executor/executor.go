@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/pprof"
 	"slices"
 	"time"
 
@@ -138,34 +137,21 @@ func (p *Program) loadOnGPU(lowered *plan.Program) error {
 	return nil
 }
 
-// Close frees p's code. None of its executors may run then or later.
+// Close frees p's code. None of its runners may run then or later.
 func (p *Program) Close() error { return p.close() }
 
-// Executor is a runner whose work shows by model and kernel in a CPU profile.
-type Executor struct {
-	*runner.Runner
-	labels labels
-}
-
-// NewExecutor returns an executor that shares an engine's threads and memory.
-func (p *Program) NewExecutor(e *runner.Engine) (*Executor, error) {
+// NewRunner returns a runner of p that shares an engine's threads and memory.
+func (p *Program) NewRunner(e *runner.Engine) (*runner.Runner, error) {
 	d, err := p.newDevice()
 	if err != nil {
 		return nil, err
 	}
-	x := &Executor{e.NewRunner(&p.program, d), labels{model: p.settings.Name, contexts: p.labels}}
-	x.Keep, x.Working = slices.Clone(p.keep), x.labels.apply
+	r := e.NewRunner(&p.program, d)
+	r.Keep, r.Labels = slices.Clone(p.keep), &labels{model: p.settings.Name, contexts: p.labels}
 	if p.settings.Observe != nil {
-		x.Observe = p.observe
+		r.Observe = p.observe
 	}
-	return x, nil
-}
-
-// Run is that of runner.Runner. Like pprof.Do, it leaves the goroutine with the labels of ctx.
-func (x *Executor) Run(ctx context.Context, in, out []*value.Value) error {
-	x.labels.extend(ctx)
-	defer pprof.SetGoroutineLabels(ctx)
-	return x.Runner.Run(ctx, in, out)
+	return r, nil
 }
 
 func (p *Program) observe(step runner.Step, elapsed time.Duration, f *runner.Frame) {

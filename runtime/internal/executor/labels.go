@@ -25,8 +25,8 @@ func newLabels(callers context.Context, model string, kernels int) []context.Con
 	return contexts
 }
 
-// extend makes the labels include those of ctx, and no others of an earlier caller.
-func (l *labels) extend(ctx context.Context) {
+// Begin makes the labels include those of ctx, and no others of an earlier caller.
+func (l *labels) Begin(ctx context.Context) {
 	n, same := 0, true
 	pprof.ForLabels(ctx, func(key, value string) bool {
 		if same = same && n < len(l.callers) && l.callers[n] == key && l.callers[n+1] == value; !same {
@@ -41,5 +41,8 @@ func (l *labels) extend(ctx context.Context) {
 	}
 }
 
-// apply labels the calling goroutine for a kernel, or for the model alone if that is -1.
-func (l *labels) apply(kernel int) { pprof.SetGoroutineLabels(l.contexts[1+kernel]) }
+// End leaves the goroutine with the labels of ctx, as pprof.Do does.
+func (l *labels) End(ctx context.Context) { pprof.SetGoroutineLabels(ctx) }
+
+// Apply labels the calling goroutine for a kernel, or for the model alone if that is -1.
+func (l *labels) Apply(kernel int) { pprof.SetGoroutineLabels(l.contexts[1+kernel]) }
