@@ -3,6 +3,9 @@ package safety
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
+	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -113,4 +116,31 @@ func TestNewDataCompilesNothing(t *testing.T) {
 	if imported > 0 {
 		t.Errorf("the runs imported %d nodes", imported)
 	}
+}
+
+// More structures than a deferred node keeps pass through it at once, so forms are dropped while in use.
+func TestADeferredNodeServesManyGoroutines(t *testing.T) {
+	model := compile(t, `g(float[2,2,2,2,2] x, float[3] v) => (y) { axes = Cast<to=7>(v)  y = ReduceSum(x, axes) }`)
+	ones := smelt.Tensor(slices.Repeat([]float32{1}, 32), 2, 2, 2, 2, 2)
+	var group sync.WaitGroup
+	for seed := range uint64(4) {
+		group.Go(func() {
+			random := rand.New(rand.NewPCG(seed, 0))
+			for range 40 {
+				axes, want := make([]float32, 3), []int{2, 2, 2, 2, 2}
+				for i, axis := range random.Perm(5)[:3] {
+					axes[i], want[axis] = float32(axis-5*random.IntN(2)), 1
+				}
+				outputs, err := model.Run(t.Context(), smelt.Values{"x": ones, "v": smelt.Tensor(axes, 3)})
+				if err != nil {
+					t.Error(err)
+					return
+				}
+				if y, _ := smelt.Data[float32](outputs["y"]); !slices.Equal(y, []float32{8, 8, 8, 8}) || !slices.Equal(outputs["y"].Shape(), want) {
+					t.Errorf("along %v: got %v", axes, outputs["y"])
+				}
+			}
+		})
+	}
+	group.Wait()
 }
