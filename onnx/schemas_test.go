@@ -47,7 +47,6 @@ var harmless = map[string]string{
 	"com.microsoft.EmbedLayerNormalization mask_index_type":   "only shape inference reads it",
 	"com.microsoft.FusedMatMulActivation activation_axis":     "is for activations that are refused",
 	"com.microsoft.MatMulBnb4 training_mode":                  "only decides whether weights are cached",
-	"com.microsoft.MatMulNBits accuracy_level":                "allows less precision, and asks for none",
 	"com.microsoft.RotaryEmbedding scale":                     "ONNX Runtime does not apply it",
 	"is_packed_batching":                                      "only turns off a check of the sequence's length",
 }
