@@ -63,7 +63,7 @@ func (b *block) pieces(op graph.Concat, n *graph.Node) []place {
 
 func (b *block) concat(op graph.Concat, n *graph.Node) {
 	for i, piece := range b.pieces(op, n) {
-		if v := n.In[i]; b.joins[v] != n && (v.Len() != dim.Expr{}) {
+		if v := n.In[i]; b.joins[v] != n && (v.Len() != dim.Expr{}) && (i > 0 || b.places[v].buffer != piece.buffer) {
 			b.copy(v.Type, b.places[v], piece)
 		}
 	}

@@ -96,7 +96,9 @@ func (b *block) lower(n *graph.Node) (err error) {
 	case graph.Concat:
 		b.concat(op, n)
 	case graph.Scatter:
-		b.copy(n.In[0].Type, b.places[n.In[0]], b.destination(n.Out[0]))
+		if from, to := b.places[n.In[0]], b.destination(n.Out[0]); from.buffer != to.buffer { // else it is a cache
+			b.copy(n.In[0].Type, from, to)
+		}
 		b.compute(alone(n), n)
 	case graph.Fused:
 		b.compute(op.Body, n)

@@ -66,7 +66,7 @@ func TestCachesAndTablesStayNarrow(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if _, ok := plan.CacheOf(g, 0, 0); !ok && !graph.Is[graph.If](g.Outputs[0]) {
+			if plan.CachesOf(g, plan.Link{}) == nil && !graph.Is[graph.If](g.Outputs[0]) {
 				t.Errorf("the cache does not stay narrow:\n%v", g)
 			}
 		})

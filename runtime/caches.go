@@ -18,15 +18,21 @@ import (
 
 // streamInstance returns what runs p for a stream: with the links that are caches in place, if there are any.
 func (m *model) streamInstance(p *program, stream *runner.Stream) (instance, error) {
-	g := &growing{limit: m.engine.Limit(), capacity: value.Value{Elem: dtype.Uint8, Shape: []int{0, 0}}}
+	var links []plan.Link
+	if m.target != settings.Reference && m.target != settings.CUDA {
+		for _, l := range stream.Links {
+			links = append(links, plan.Link{Input: slices.Index(p.takes, l.Input), Output: l.Output})
+		}
+	}
+	g, caches := &growing{limit: m.engine.Limit()}, plan.CachesOf(p.graph, links...)
 	for _, l := range stream.Links {
-		if c, ok := m.cache(p, l, g.caches); ok {
-			g.caches, g.links = append(g.caches, c), append(g.links, l)
+		if i := slices.IndexFunc(caches, func(c plan.Cache) bool { return c.Output == l.Output }); i >= 0 {
+			g.caches = append(g.caches, cache{caches[i], l, g.sizes.Slot(caches[i].Length), g.sizes.Slot(caches[i].Room)})
 		} else {
 			l.Space(runner.Spacing{})
 		}
 	}
-	if g.caches == nil {
+	if caches == nil {
 		plain, err := m.programs.instance(p)
 		if x, ok := plain.(*runner.Runner); ok && x.Keep != nil {
 			for _, l := range stream.Links {
@@ -35,11 +41,11 @@ func (m *model) streamInstance(p *program, stream *runner.Stream) (instance, err
 		}
 		return plain, err
 	}
-	code, err := p.withCaches(g.caches)
+	code, err := p.withCaches(caches)
 	if err != nil {
 		return nil, err
 	}
-	g.added = sizeOf(p.graph, g.caches[0].Added)
+	g.prepare(p.graph, plan.Capacities(caches))
 	g.Runner, err = code.NewRunner(m.engine)
 	return g, err
 }
@@ -47,87 +53,106 @@ func (m *model) streamInstance(p *program, stream *runner.Stream) (instance, err
 // growing runs a program whose caches grow in place, and gives them the room for that.
 type growing struct {
 	*runner.Runner
-	caches []plan.Cache
-	links  []*runner.Link // of each cache
-	added  func(in []*value.Value) int
+	caches []cache
 	limit  int64
 
-	capacity value.Value // the program's last input
-	in       []*value.Value
+	sizes   dim.Table
+	values  []int64 // of sizes
+	symbols []symbol
+
+	capacities value.Value // the program's last input
+	in         []*value.Value
+}
+
+type cache struct {
+	plan.Cache
+	link         *runner.Link
+	length, room dim.Slot
+}
+
+// A symbol is a size that a dim of an input gives.
+type symbol struct {
+	input, axis int
+	slot        dim.Slot
+}
+
+func (g *growing) prepare(of *graph.Graph, capacities int) {
+	for i, v := range of.Inputs {
+		for axis, d := range v.Shape {
+			if d.IsSymbol() && v.Kind == value.Tensor {
+				g.symbols = append(g.symbols, symbol{i, axis, g.sizes.Slot(d)})
+			}
+		}
+	}
+	g.values, g.capacities = make([]int64, g.sizes.Len()), value.Value{Elem: dtype.Uint8, Shape: make([]int, capacities+1)}
 }
 
 // fewestInCache spares a short text all moves.
 const fewestInCache = 128
 
 func (g *growing) Run(ctx context.Context, in, out []*value.Value) error {
-	length := in[g.caches[0].Input].Shape[g.caches[0].Axis] + g.added(in)
-	capacity, err := g.capacityFor(length, in)
-	if err != nil {
+	for _, s := range g.symbols {
+		g.values[s.slot] = int64(in[s.input].Shape[s.axis])
+	}
+	if err := g.sizes.Eval(g.values, 0, len(g.values)); err != nil {
 		return err
 	}
-	for i, c := range g.caches {
-		g.links[i].Space(runner.Spacing{Axis: c.Axis, Capacity: capacity})
-		out[c.Output].Data = nil
-	}
-	g.capacity.Shape[0], g.in = capacity, append(append(g.in[:0], in...), &g.capacity)
-	err = g.Runner.Run(ctx, g.in, out)
-	if clear(g.in); err != nil {
+	if err := g.chooseCapacities(in); err != nil {
 		return err
 	}
 	for _, c := range g.caches {
-		past, present := in[c.Input], out[c.Output]
-		present.Elem, present.Shape = past.Elem, append(present.Shape[:0], past.Shape...)
-		present.Shape[c.Axis] = length
-		present.Data = past.Data[:present.Len()*present.Elem.Size()]
+		if out[c.Output].Data = nil; c.Capacity == plan.Dense {
+			c.link.Space(runner.Spacing{})
+		} else {
+			c.link.Space(runner.Spacing{Axis: c.Axis, Capacity: g.capacities.Shape[c.Capacity]})
+		}
 	}
-	return nil
+	g.in = append(append(g.in[:0], in...), &g.capacities)
+	err := g.Runner.Run(ctx, g.in, out)
+	clear(g.in)
+	for _, c := range g.caches {
+		if c.link.Damaged = err != nil && c.Shifts; err == nil {
+			past, present := in[c.Input], out[c.Output]
+			present.Elem, present.Shape = past.Elem, append(present.Shape[:0], past.Shape...)
+			present.Shape[c.Axis] = int(g.values[c.length])
+			present.Data = past.Data[:present.Len()*present.Elem.Size()]
+		}
+	}
+	return err
 }
 
-// capacityFor leaves room to spare where it must grow, as far as the memory limit allows.
-func (g *growing) capacityFor(length int, in []*value.Value) (int, error) {
-	var bytes float64 // for each position
-	for _, c := range g.caches {
-		past := in[c.Input]
-		position := float64(past.Elem.Size())
-		for axis, size := range past.Shape {
-			if axis != c.Axis {
-				position *= float64(size)
+// chooseCapacities leaves room to spare where a cache must grow, as far as the memory limit allows.
+func (g *growing) chooseCapacities(in []*value.Value) error {
+	capacities := g.capacities.Shape
+	for shift := 1; shift <= 64; shift++ { // each try halves what is spare
+		clear(capacities)
+		for _, c := range g.caches {
+			room := max(int(g.values[c.room]), in[c.Input].Shape[c.Axis], 1)
+			if had := c.link.Spacing.Capacity; had >= room && shift < 64 {
+				room = had
+			} else {
+				room = max(room+room>>shift, 2*fewestInCache>>shift)
+			}
+			if c.Capacity != plan.Dense {
+				capacities[c.Capacity] = max(capacities[c.Capacity], room)
 			}
 		}
-		bytes += position
-	}
-	most := int(float64(g.limit) / max(bytes, 1))
-	if max(length, 1) > most {
-		return 0, fault.Errorf(ErrLimit, "caches of length %d are past the memory limit of %d bytes", length, g.limit)
-	}
-	if had := g.links[0].Spacing.Capacity; had >= max(length, 1) {
-		return min(had, most), nil
-	}
-	return min(max(length+length/2, fewestInCache), most), nil
-}
-
-// cache returns l as a cache of p, if it is one that grows in step with the others.
-func (m *model) cache(p *program, l *runner.Link, others []plan.Cache) (plan.Cache, bool) {
-	g := p.graph
-	c, ok := plan.CacheOf(g, slices.Index(p.takes, l.Input), l.Output)
-	if !ok || m.target == settings.Reference || m.target == settings.CUDA || sizeOf(g, c.Added) == nil {
-		return c, false
-	}
-	length := func(c plan.Cache) dim.Expr { return g.Inputs[c.Input].Shape[c.Axis] }
-	return c, others == nil || c.Added == others[0].Added && length(c) == length(others[0])
-}
-
-// sizeOf returns how to read d from the inputs of g, or nil unless it is a constant or one of their dims.
-func sizeOf(g *graph.Graph, d dim.Expr) func(in []*value.Value) int {
-	if n, fixed := d.Const(); fixed {
-		return func([]*value.Value) int { return int(n) }
-	}
-	for i, v := range g.Inputs {
-		if axis := slices.Index(v.Shape, d); axis >= 0 {
-			return func(in []*value.Value) int { return in[i].Shape[axis] }
+		var bytes float64
+		for _, c := range g.caches {
+			size := float64(in[c.Input].Elem.Size())
+			for axis, n := range in[c.Input].Shape {
+				if axis == c.Axis && c.Capacity != plan.Dense {
+					n = capacities[c.Capacity]
+				}
+				size *= float64(n)
+			}
+			bytes += size
+		}
+		if bytes <= float64(g.limit) {
+			return nil
 		}
 	}
-	return nil
+	return fault.Errorf(ErrLimit, "caches of length %d are past the memory limit of %d bytes", slices.Max(capacities), g.limit)
 }
 
 // withCaches returns the code of p in which caches grow in place. All streams with those share it.

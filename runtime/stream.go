@@ -3,8 +3,8 @@ package runtime
 import "context"
 
 // Stream is a session that keeps some outputs, and feeds them to the next run: a decoder's keys
-// and values, or the state of a recurrent net. On the CPU, one that the model only extends with
-// Concat grows where it is, so a step copies what is new and nothing else. On a GPU, what it keeps
+// and values, or the state of a recurrent net. On the CPU, a cache that the model extends or writes
+// into is updated where it is, so a step copies what is new and nothing else. On a GPU, what it keeps
 // stays on the device.
 type Stream struct {
 	session *Session
@@ -26,7 +26,8 @@ func (s *Stream) Reset() { s.session.stream.Reset() }
 
 // Run is Session.Run, without the linked inputs and outputs. A linked input that is given replaces
 // what s keeps. At the first run, one that is not starts as zeros, with size 0 in each dim that no
-// other input has. After an error, s keeps what it was fed.
+// other input has. After an error, s keeps what it was fed, so that the step can be tried again; only
+// a sliding cache must then be given anew, or s be reset.
 func (s *Stream) Run(ctx context.Context, inputs, outputs Values) error {
 	return s.session.Run(ctx, inputs, outputs)
 }

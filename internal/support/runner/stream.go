@@ -26,6 +26,7 @@ type Link struct {
 	Input, Output int // ports
 	Kept          *value.Value
 	Spacing       Spacing // how Kept lies in memory
+	Damaged       bool    // a run failed that may have moved some of its rows
 
 	next  *value.Value // memory for the output
 	empty bool
@@ -78,7 +79,10 @@ func (s *Stream) Feed(inputs, lent []*value.Value) error {
 				return fault.Input(port.Name, "is on the GPU, but a stream starts from a value on the host")
 			}
 			l.Kept, l.Spacing, l.empty = given.Clone(), Spacing{}, false
+		} else if l.Damaged && !l.empty {
+			return fault.Input(port.Name, "is a sliding cache that a failed run left half updated: give it again, or reset the stream")
 		}
+		l.Damaged = false
 		if lent[l.Output] = l.next; !l.empty {
 			inputs[l.Input] = l.Kept
 		}

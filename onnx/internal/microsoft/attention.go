@@ -40,13 +40,14 @@ func (h history) extend(n *Node, past, x *Value) (all, present *Value) {
 	total := used.Add(x.Shape[2])
 	n.Require(graph.Exceeds(total, capacity), "{} positions do not fit in a buffer of {}", total, capacity)
 	past = n.Conform(past, "the past", graph.With(x.Shape, 2, capacity)...)
-	filled := n.Slice(past, 2, dim.Expr{}, used)
-	present = n.Concat(2, filled, x, n.Slice(past, 2, total, n.Size(capacity.Sub(total))))
+	rows := n.Broadcast(n.Add(n.Index(x.Shape, 2), used), x.Shape...)
+	present = n.Op(graph.Scatter{From: []int{0, 1, graph.Indexed, 3}}, past, x, rows)
 	if h.beams == nil {
 		return n.Slice(present, 2, dim.Expr{}, total), present
 	}
 	batch, width := x.Shape[0], h.beams.Shape[importer.Axis(1, h.beams.Rank())]
 	beam := n.Cast(n.Slice(n.Reshape(h.beams, batch, dim.One, capacity, dim.One), 2, dim.Expr{}, used), dtype.Int64)
+	filled := n.Slice(present, 2, dim.Expr{}, used)
 	own := n.Index(filled.Shape, 0)
 	from := n.Where(n.Equal(x.Shape[2], 1), n.Add(n.Mul(n.Div(own, width), width), beam), own) // a prompt has no beams yet
 	return n.Concat(2, n.TakeAlong(filled, 0, n.Broadcast(from, filled.Shape...)), x), present

@@ -82,7 +82,11 @@ func Appended(n *Node, past, x *Value) *Value {
 	if past == nil || x.Rank() != 4 {
 		return x
 	}
-	return n.Concat(2, n.Conform(past, "the past", graph.With(x.Shape, 2, past.Shape[importer.Axis(2, past.Rank())])...), x)
+	past = n.Conform(past, "the past", graph.With(x.Shape, 2, past.Shape[importer.Axis(2, past.Rank())])...)
+	if past.Layout.Packing != graph.Packed { // else x would decide the layout, and the cache be copied
+		x = n.Op(graph.Store{Order: graph.Axes(4)}, x)
+	}
+	return n.Concat(2, past, x)
 }
 
 // SoftCapped bounds scores smoothly by the attribute "softcap", if that is set.
