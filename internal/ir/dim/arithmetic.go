@@ -138,6 +138,16 @@ func (e Expr) divByConst(n int64) Expr {
 	if lo, hi := r.Bounds(); lo >= 0 && hi < n {
 		return q
 	}
+	// A factor that the terms share with n cancels, so that (8*q + 3) / 32 is the same as (8*q) / 32.
+	common := n
+	for _, t := range rest {
+		for c := max(t.Coef, -t.Coef) % n; c > 0; {
+			common, c = c, common%c
+		}
+	}
+	if common > 1 && common < n {
+		return q.Add(r.Div(Const(common)).Div(Const(n / common)))
+	}
 	if inner := (Expr{sum: r.sum}).Atom(); inner != nil && inner.Op == OpDiv && inner.B.sum == nil && inner.B.offset > 0 {
 		return q.Add(inner.A.Add(inner.B.Mul(Const(r.offset))).Div(inner.B.Mul(Const(n))))
 	}
