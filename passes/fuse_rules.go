@@ -23,6 +23,7 @@ type fact struct {
 	anchor  *graph.Node // the last contraction or reduction that leads to it by aligned pointwise ops
 	at      int         // the anchor's position
 	expands bool        // it is a cheap function of narrower elements
+	repeats bool        // it is a view of a broadcast, which its layout may no longer say
 }
 
 func survey(g *graph.Graph) map[*graph.Value]fact {
@@ -39,7 +40,7 @@ func survey(g *graph.Graph) map[*graph.Value]fact {
 				if from := facts[v]; from.anchor != nil && from.at >= k.at {
 					k.anchor, k.at = from.anchor, from.at
 				}
-				k.expands = k.expands && (facts[v].expands || v.Layout.Packing == graph.Broadcasted)
+				k.expands = k.expands && (facts[v].expands || facts[v].repeats || v.Layout.Packing == graph.Broadcasted)
 			}
 			widens := len(n.In) == 1 && n.In[0].Elem.Size() < n.Out[0].Elem.Size()
 			// Bytes that several nodes read are stored in any case, and are cheaper to widen again than to store wide as well.
@@ -48,7 +49,7 @@ func survey(g *graph.Graph) map[*graph.Value]fact {
 			}
 		case graph.View, graph.Pad, graph.Unpack:
 			from := facts[n.In[0]]
-			k = fact{free: (from.free + 1) % longestFree, expands: from.expands}
+			k = fact{free: (from.free + 1) % longestFree, expands: from.expands, repeats: graph.Is[graph.View](n.Out[0]) && (from.repeats || n.In[0].Layout.Packing == graph.Broadcasted)}
 			if graph.Is[graph.Broadcast](n.Out[0]) && from.anchor != nil && !graph.IsContraction(from.anchor.Op) {
 				k.anchor, k.at = from.anchor, from.at
 			}

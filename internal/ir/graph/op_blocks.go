@@ -112,11 +112,12 @@ func unpackRows(b *Builder, words *Value, bits int, shift func(i int) int) *Valu
 	if perWord == 1 {
 		return words
 	}
-	shifts := value.New(elem, int(words.Shape[0].Offset())*perWord, 1)
-	for i := range shifts.Len() {
-		elem.Store(shifts.Data, i, uint64(shift(i%perWord)))
+	shifts, rows := value.New(elem, 1, perWord), words.Shape[0]
+	for i := range perWord {
+		elem.Store(shifts.Data, i, uint64(shift(i)))
 	}
-	return b.Apply("and", b.Apply("shr", repeatRows(b, words, perWord), b.Const(shifts)), b.Scalar(elem, 1<<bits-1))
+	byRow := b.Reshape(b.Broadcast(b.Const(shifts), rows, dim.Const(perWord)), rows.Times(perWord), dim.One)
+	return b.Apply("and", b.Apply("shr", repeatRows(b, words, perWord), byRow), b.Scalar(elem, 1<<bits-1))
 }
 
 // dequantise returns the weights for codes [K, N]. scales and zeros, which may be nil, are [blocks, N].
