@@ -27,6 +27,7 @@ type evaluator struct {
 	reduced map[*graph.Value]int // the position, from 1, of the last reduction on which a value depends
 	sites   []site
 	choices choices
+	library *kernel.Library
 	steps   int
 
 	handover *handover // or nil

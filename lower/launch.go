@@ -30,10 +30,23 @@ type site struct {
 	extent dim.Expr
 }
 
+// A scheduler writes the kernel for an evaluator's body. Its name tells it from the others.
+type scheduler struct {
+	name   string
+	write  func(*evaluator) (tasks, work dim.Expr)
+	varies bool // whether it may ask about sizes
+}
+
+var usual = scheduler{write: (*evaluator).byStructure, varies: true}
+
 // launch adds the step that computes body.
 func (b *block) launch(body *graph.Graph, in, out []place) {
+	b.step(b.withStages(b.scheduledBy(usual, body, in, out), body, in, out))
+}
+
+func (b *block) scheduledBy(how scheduler, body *graph.Graph, in, out []place) *plan.Launch {
 	common := plan.Launch{From: b.from(), Writes: len(out)}
-	if _, fused := b.nodeOp().(graph.Fused); !fused {
+	if fused, _ := b.nodeOp().(graph.Fused); fused.Body != body {
 		common.Node = &graph.Node{Op: graph.Fused{Body: body}, In: body.Inputs, Out: body.Outputs, Origins: body.Origins()}
 	}
 	// Offsets are parameters, so that one kernel serves all the pieces of a concat or a split.
@@ -60,9 +73,9 @@ func (b *block) launch(body *graph.Graph, in, out []place) {
 		}
 		return &l
 	}
-	key := identity(body, strided)
+	key := how.name + identity(body, strided)
 	if b.scheduled[key] == nil {
-		b.scheduled[key] = b.variants(body, strided, nil)
+		b.scheduled[key] = b.variants(how, body, strided, nil)
 	}
 	all := b.scheduled[key]
 	launches := func(v variant) []*plan.Launch {
@@ -84,7 +97,7 @@ func (b *block) launch(body *graph.Graph, in, out []place) {
 	if len(general) > 1 { // only a variant can have several launches
 		step.Variants = append(step.Variants, plan.Variant{Name: "two steps", When: dim.One, Launches: launches(all[len(all)-1])})
 	}
-	b.step(b.withCuBLAS(step, body, slices.Concat(in, out)))
+	return step
 }
 
 func (b *block) nodeOp() graph.Op {
@@ -94,33 +107,43 @@ func (b *block) nodeOp() graph.Op {
 	return b.node.Op
 }
 
-// schedule makes the kernel for e's body.
-func (p *program) schedule(e *evaluator) *schedule {
-	s := &schedule{}
+// byStructure leaves e's body to the schedule for the nodes that dictate its loops.
+func (e *evaluator) byStructure() (tasks, work dim.Expr) {
 	switch nodes := structured(e.body); {
 	case len(nodes) == 0:
 		if w := e.asSliding(); w != nil {
-			s.tasks, s.work = e.windows(w)
-		} else {
-			s.tasks, s.work = e.nest()
+			return e.windows(w)
 		}
+		return e.nest()
+	case len(nodes) > 1 && e.machine.Routines:
+		return e.gpuAttention(nodes)
 	case len(nodes) > 1:
-		s.tasks, s.work = e.attention(nodes)
+		return e.attention(nodes)
 	case graph.Is[graph.Winograd](nodes[0].Out[0]):
-		s.tasks, s.work = e.winograd(nodes[0].Op.(graph.Winograd), nodes[0])
+		return e.winograd(nodes[0].Op.(graph.Winograd), nodes[0])
 	case graph.Is[graph.PackedMatMul](nodes[0].Out[0]):
-		s.tasks, s.work = e.blockGEMM(nodes[0].Op.(graph.PackedMatMul), nodes[0])
+		return e.blockGEMM(nodes[0].Op.(graph.PackedMatMul), nodes[0])
+	case graph.IsContraction(nodes[0].Op) && e.machine.Routines:
+		return e.gpuGEMM(nodes[0])
 	case graph.Is[graph.Conv](nodes[0].Out[0]):
-		s.tasks, s.work = e.convolution(nodes[0].Op.(graph.Conv), nodes[0])
+		return e.convolution(nodes[0].Op.(graph.Conv), nodes[0])
 	case graph.IsContraction(nodes[0].Op):
-		s.tasks, s.work = e.gemm(nodes[0])
+		return e.gemm(nodes[0])
 	case graph.Is[graph.Splice](nodes[0].Out[0]):
-		s.tasks, s.work = e.splice(nodes[0].Op.(graph.Splice), nodes[0])
+		return e.splice(nodes[0].Op.(graph.Splice), nodes[0])
 	case graph.Is[graph.Scan](nodes[0].Out[0]):
-		s.tasks, s.work = e.scan(nodes[0])
+		return e.scan(nodes[0])
+	case e.machine.Routines:
+		return e.gpuScatter(nodes[0])
 	default:
-		s.tasks, s.work = e.scatter(nodes[0])
+		return e.scatter(nodes[0])
 	}
+}
+
+// schedule makes the kernel for e's body.
+func (p *program) schedule(how scheduler, e *evaluator) *schedule {
+	s := &schedule{}
+	s.tasks, s.work = how.write(e)
 	if p.record(e, s); e.handover != nil {
 		s.then, s.workspace = p.second(e), e.handover.floats
 	}
@@ -130,7 +153,7 @@ func (p *program) schedule(e *evaluator) *schedule {
 // record completes s with the kernel that e has written.
 func (p *program) record(e *evaluator, s *schedule) *schedule {
 	s.params, s.scratch, s.sites = e.params, e.scratch, e.sites
-	k := &kernel.Kernel{Buffers: len(e.strided), Params: len(e.params), Body: e.top.body}
+	k := &kernel.Kernel{Buffers: len(e.strided), Params: len(e.params), Body: e.top.body, Library: e.library}
 	if e.handover != nil {
 		k.Buffers++
 	}

@@ -101,7 +101,10 @@ func TestBindingPicksAVariantFromSizes(t *testing.T) {
 		target string
 		rows   int64
 		want   string
-	}{{"auto", 1, "few rows"}, {"auto", 4, "few rows"}, {"auto", 5, "several rows"}, {"auto", 33, "general"}, {"cuda", 20, "small"}, {"cuda", 1000, "general"}} {
+	}{
+		{"auto", 1, "few rows"}, {"auto", 4, "few rows"}, {"auto", 5, "several rows"}, {"auto", 33, "general"},
+		{"cuda", 1, "one row"}, {"cuda", 8, "few rows"}, {"cuda", 20, "general"}, {"cuda", 1000, "cuBLAS"},
+	} {
 		if got := picked(c.target, c.rows); got != c.want {
 			t.Errorf("on %s, %d rows get %q, not %q", c.target, c.rows, got, c.want)
 		}

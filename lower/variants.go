@@ -48,14 +48,14 @@ func (e *evaluator) when(name string, condition dim.Expr) bool {
 
 // variants schedules body for every way to answer the questions that given leaves open. The first
 // variant whose condition holds is the right one, and the last is the one with "no" to all of them.
-func (p *program) variants(body *graph.Graph, strided []graph.Strided, given choices) (all []variant) {
+func (p *program) variants(how scheduler, body *graph.Graph, strided []graph.Strided, given choices) (all []variant) {
 	e := newEvaluator(p.machine, body, strided)
 	e.choices = slices.Clone(given)
-	general := variant{when: dim.One, schedule: p.schedule(e)}
-	for i := len(given); i < len(e.choices); i++ {
+	general := variant{when: dim.One, schedule: p.schedule(how, e)}
+	for i := len(given); how.varies && i < len(e.choices); i++ {
 		answers := slices.Clone(e.choices[:i+1])
 		answers[i].holds = true
-		all = append(all, p.variants(body, strided, answers)...)
+		all = append(all, p.variants(how, body, strided, answers)...)
 	}
 	var names []string
 	for _, q := range given {

@@ -18,17 +18,19 @@ func fuseAttention(o *Optimizer, g *graph.Graph) *graph.Graph {
 		}
 		return nil
 	}
-	return graph.Rewrite(g, func(r *graph.Rewriter, n *graph.Node) []*graph.Value {
+	joined := graph.Rewrite(g, func(r *graph.Rewriter, n *graph.Node) []*graph.Value {
 		second := soleMatMul(n)
 		// The scores would be computed again for each further tile of the values' columns.
 		if second == nil || second.In[0].Def != nil || !second.Out[0].Shape[second.Out[0].Rank()-1].AtMost(dim.Const(o.machine().AttentionWidth)) ||
 			body(n).Uses()[second.In[0]] > 1 {
 			return nil
 		}
-		if o.machine().LibraryWork > 0 && len(body(n).Nodes) == 1 && second.In[0].Rank() == 3 {
-			return nil // a bare GEMM, for cuBLAS
-		}
 		rows := producer(n, slices.Index(body(n).Inputs, second.In[0]))
+		if rows != nil && o.machine().Routines {
+			if _, _, _, isSoftmax := graph.SoftmaxIn(body(rows)); !isSoftmax {
+				return nil // a GPU has no room for whole rows of scores
+			}
+		}
 		for i := 0; rows != nil && i < len(rows.In); i++ {
 			scores := producer(rows, i)
 			if first := soleMatMul(scores); first != nil && first.Out[0].Equal(second.In[0].Dense()) && staysInRows(body(rows), i) {
@@ -37,6 +39,7 @@ func fuseAttention(o *Optimizer, g *graph.Graph) *graph.Graph {
 		}
 		return nil
 	})
+	return inlineMasks(o, joined)
 }
 
 func body(n *graph.Node) *graph.Graph { return n.Op.(graph.Fused).Body }

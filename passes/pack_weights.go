@@ -12,7 +12,7 @@ import (
 
 // packWeights lays the constant right operand of each contraction out in panels of columns, in the
 // order in which the kernel reads them. If the operand is expanded from narrower constants, it is
-// those that are packed.
+// those that are packed. For a GPU a panel is one column.
 func packWeights(o *Optimizer, g *graph.Graph) *graph.Graph {
 	p := packer{Optimizer: o, roots: constantRoots{}, done: map[*graph.Value]*graph.Value{}}
 	tied := tiedWeights(g)
@@ -27,7 +27,7 @@ func packWeights(o *Optimizer, g *graph.Graph) *graph.Graph {
 			return one(b.transpose(in[0], op.Perm))
 		case graph.Conv:
 			// A group that starts within a panel is staged, which is quickest from plain rows.
-			if columns, _ := in[1].Shape[in[1].Rank()-1].Const(); op.Groups > 1 && columns%int64(op.Groups*kernel.Panel) != 0 {
+			if columns, _ := in[1].Shape[in[1].Rank()-1].Const(); op.Groups > 1 && !o.machine().Routines && columns%int64(op.Groups*kernel.Panel) != 0 {
 				return b.Node(op, in[0], p.plain(in[1]))
 			}
 			return b.Node(op, in[0], p.weight(in[1], 0))
@@ -90,7 +90,11 @@ func (p *packer) pack(v *graph.Value, depth int) *graph.Value {
 	} else if p.isStrided(v) {
 		// The scales of an expansion stay repeated, and a long thin weight is not worth its padding.
 		columns := shape[len(shape)-1]
-		if depth > 0 && v.Layout.Packing == graph.Broadcasted || 2*columns < kernel.Panel && isLarge(v) {
+		if depth > 0 && v.Layout.Packing == graph.Broadcasted {
+			return v
+		} else if p.machine().Routines {
+			return p.byColumns(v)
+		} else if 2*columns < kernel.Panel && isLarge(v) {
 			return v
 		}
 		return p.Op(graph.Unpack{Columns: columns}, p.Const(p.panels(v, kernel.Panel)))
@@ -146,6 +150,18 @@ func (p *packer) isStrided(v *graph.Value) bool {
 		}
 	}
 	return true
+}
+
+// byColumns returns the view v of a constant with the terms of each column side by side. That is how a
+// GPU's threads and tensor cores read weights, and how cuDNN takes filters.
+func (p *packer) byColumns(v *graph.Value) *graph.Value {
+	last := v.Rank() - 1
+	perm := append([]int{last}, graph.Axes(last)...)
+	columns := p.transpose(v, perm)
+	if strided, _ := p.place(columns); strided.IsDense(columns.Type) {
+		return v
+	}
+	return p.transpose(p.plain(columns), graph.Inverse(perm))
 }
 
 // plain returns v as a row-major constant, if it is a view of one.

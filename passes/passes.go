@@ -41,10 +41,10 @@ var targetPasses = []pass{
 	{"pack_blocks", packBlocks},
 	{"expand", expand}, // what pack_blocks has left
 	{"winograd", winograd},
-	{"isolate_gemms", isolateGEMMs},
 	{"pack_weights", packWeights},                   // those that the passes before it have left
 	{"common_subexpressions", commonSubexpressions}, // fusion tells paths apart by their views
 	{"limit_keys", limitKeys},                       // its comparisons must not be merged
+	{"round_factors", roundFactors},                 // its casts must not be merged
 	{"fuse", fuse},
 	{"fuse_attention", fuseAttention},
 }

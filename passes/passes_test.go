@@ -46,9 +46,9 @@ func TestPasses(t *testing.T) {
 		t.Run(strings.TrimSuffix(filepath.Base(file), ".txtar"), func(t *testing.T) {
 			before := parse(t, string(archive.Files[0].Data))
 			o := passes.Optimizer{Skip: slices.DeleteFunc(passes.Names(), func(name string) bool { return name == "dead_code" || slices.Contains(names, name) })}
-			if slices.Contains(names, "isolate_gemms") {
+			if strings.HasSuffix(file, "_gpu.txtar") {
 				o.Machine = plan.GPU
-				o.Machine.LibraryWork = 1000
+				o.Machine.RoundFactors = true
 			}
 			after, err := o.Run(before)
 			if err == nil {

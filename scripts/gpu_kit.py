@@ -81,7 +81,7 @@ def main() -> None:
         for batch in [args.batch] if args.batch else NETWORKS[name].batches:
             ours = time_smelt(name, batch, args.seconds)
             exact, rounded = (time_torch(NETWORKS[name], batch, t, args.seconds) for t in (False, True))
-            times = [ours["float32"][0], ours["tiled"][0], exact, ours["tf32"][0], rounded]
+            times = [ours["float32"][0], ours["own"][0], exact, ours["tf32"][0], rounded]
             cells = [name, str(batch), *(f"{t:.3f}" for t in times), f"{ours['float32'][1]:.0f}%"]
             print("|", " | ".join(cells), "|", flush=True)
     print("\nmemory: the bytes of inputs and outputs a second, as a part of the GPU's peak.")

@@ -24,7 +24,7 @@ type modelFlags struct {
 	dims, outputs, skip []string
 	target              string
 	threads             int
-	tf32                bool
+	tf32, roundFactors  bool
 }
 
 func (f *modelFlags) addCompiling(cmd *cobra.Command) {
@@ -45,6 +45,7 @@ func (f *modelFlags) addRunning(cmd *cobra.Command) {
 	f.addTarget(cmd)
 	cmd.Flags().IntVar(&f.threads, "threads", 0, "use `N` threads (default: one for each CPU)")
 	cmd.Flags().BoolVar(&f.tf32, "tf32", false, "on the target cuda, let large products round their factors to TF32")
+	cmd.Flags().BoolVar(&f.roundFactors, "round-factors", false, "on the target cuda, round what is multiplied by weights of 16 bits to their type")
 }
 
 var (
@@ -62,8 +63,10 @@ func (f *modelFlags) options() ([]smelt.Option, error) {
 	}
 	if f.tf32 && f.target != settings.CUDA {
 		return nil, misusef("--tf32 needs --target cuda")
+	} else if f.roundFactors && f.target != settings.CUDA {
+		return nil, misusef("--round-factors needs --target cuda")
 	}
-	options = append(options, func(s *settings.Settings) { s.TF32 = f.tf32 })
+	options = append(options, func(s *settings.Settings) { s.TF32, s.RoundFactors = f.tf32, f.roundFactors })
 	if f.threads < 0 {
 		return nil, misusef("--threads is %d, but must not be negative", f.threads)
 	}

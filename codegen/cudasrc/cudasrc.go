@@ -4,51 +4,56 @@
 // the iterations of a vector loop, and all run the code outside it. How many there are is chosen
 // at launch, so one function serves short rows and long ones. tasks.cuh has the details.
 //
-// A function's arguments are the kernel's buffers, its parameters, the number of tasks, then the
-// spill memory and the bytes per task if it uses scratch, then the Fault and a number for the
-// launch if it has lookups. Parameters and the number of tasks have the type INDEX.
+// Products, attention and the like are routines: templates that are written by hand, one to a file,
+// and that a kernel calls with lambdas for its operands and its epilogue.
+//
+// A function's arguments are the kernel's buffers, its parameters and the number of tasks. Then come
+// the spill memory and the bytes per task if it uses scratch, the counters of arrivals if its tasks
+// share results, and the Fault and a number for the launch if it has lookups.
 package cudasrc
 
 import (
-	_ "embed"
+	"embed"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/kernel"
 )
 
-var (
-	//go:embed elements.cuh
-	elementsSource string
-	//go:embed tasks.cuh
-	tasksSource string
-	//go:embed contract.cuh
-	contractSource string
-)
+//go:embed *.cuh
+var files embed.FS
 
-// Options are those that a compiler needs to give the source its meaning: a product and a sum
-// round separately unless a kernel asks for an FMA.
-var Options = []string{"--std=c++17", "--fmad=false"}
-
-// NarrowIndex is the option that makes indices 32 bits wide, for launches that Shape allows it.
-const NarrowIndex = "-DINDEX=int32"
+// Options returns those that a compiler needs to give the source its meaning: a product and a sum
+// round separately unless a kernel asks for an FMA. Code for the launches that Shape calls ordinary is quicker.
+func Options(ordinary bool) []string {
+	options := []string{"--std=c++17", "--fmad=false"}
+	if ordinary {
+		return append(options, "-DORDINARY=1")
+	}
+	return options
+}
 
 // Function is a printed kernel.
 type Function struct {
-	Name, Source         string
+	Name                 string
+	Kernel               *kernel.Kernel
+	Routine              *kernel.Routine // or nil
 	UsesScratch, LooksUp bool
+	SharesResults        bool // its scratch memory is for other tasks to read, and so is never in shared memory
 
-	kernel         *kernel.Kernel
-	params         []string
-	contracts      bool
-	dealt, byFours map[*kernel.Loop]bool
+	comment, body     string
+	live              bool
+	arguments, params []string
+	runs              []*run
+	dealt, byFours    map[*kernel.Loop]bool
 }
 
 // Print writes k as a function of the given name, under a comment, which may be any text.
 func Print(k *kernel.Kernel, name, comment string) *Function {
 	use := usesOf(k.Body)
-	f := &Function{Name: name, UsesScratch: use.touches(kernel.Scratch), LooksUp: use.looksUp, kernel: k, contracts: use.contracts}
+	f := &Function{Name: name, UsesScratch: use.touches(kernel.Scratch), LooksUp: use.looksUp, Kernel: k}
 	p := printer{types: use.types, changed: map[kernel.Reg]bool{}, dealt: map[*kernel.Loop]bool{}, team: "team"}
 	findDealt(k.Body, p.dealt)
 	f.dealt, f.byFours = p.dealt, map[*kernel.Loop]bool{}
@@ -58,18 +63,17 @@ func Print(k *kernel.Kernel, name, comment string) *Function {
 			p.changed[s.Acc] = true
 		case *kernel.Loop:
 			f.byFours[s] = s.Vector && goesByFours(s)
+		case *kernel.Routine:
+			f.Routine, f.SharesResults = s, s.Parts != dim.Expr{}
+			f.UsesScratch = f.SharesResults
 		}
 	})
 	for n := range k.Params {
 		f.params = append(f.params, variable(kernel.Param(n)))
 	}
 
-	for line := range strings.Lines(comment) {
-		p.line("// %s", plain(line))
-	}
-	p.line(`extern "C" __global__ void __launch_bounds__(%d) %s(`, BlockThreads, name)
-	p.open("    %s)", strings.Join(f.arguments(use), ", "))
-	if f.UsesScratch {
+	f.comment, f.arguments, p.depth = comment, f.listArguments(use), 1
+	if use.touches(kernel.Scratch) {
 		p.line("char* const scratch = task_scratch(spill, scratch_bytes);")
 	}
 	print := p.statements // a task has one lane
@@ -83,13 +87,39 @@ func Print(k *kernel.Kernel, name, comment string) *Function {
 	p.separate(uses{writes: map[int]bool{kernel.Scratch: true}})
 	p.close()
 	p.close()
-	f.Source = p.text.String()
+	f.body, f.runs = p.text.String(), p.runs
 	return f
 }
 
-func (f *Function) arguments(use uses) []string {
+// Source is the text of f.
+func (f *Function) Source() string {
+	var p printer
+	for line := range strings.Lines(f.comment) {
+		p.line("// %s", plain(line))
+	}
+	p.line(`extern "C" __global__ void __launch_bounds__(%d) %s(`, BlockThreads, f.Name)
+	if !f.live {
+		p.open("    %s)", strings.Join(f.arguments, ", "))
+		return p.text.String() + f.body
+	}
+	p.open("    %s, const int64* changes)", strings.Join(f.arguments, ", "))
+	for i, argument := range f.arguments {
+		p.line("advance(%s, changes[%d]);", argument[strings.LastIndexByte(argument, ' ')+1:], i)
+	}
+	return p.text.String() + f.body
+}
+
+// Live returns f with one more argument: the address in device memory of a number to add to each of
+// the others. A CUDA graph fixes the arguments of its launches, and can so still follow a growing length.
+func (f *Function) Live() *Function {
+	live := *f
+	live.Name, live.live = f.Name+"_live", true
+	return &live
+}
+
+func (f *Function) listArguments(use uses) []string {
 	var arguments []string
-	for b := range f.kernel.Buffers {
+	for b := range f.Kernel.Buffers {
 		pointee := "void"
 		if t, ok := use.types[b]; ok {
 			pointee = typeName(t)
@@ -105,6 +135,9 @@ func (f *Function) arguments(use uses) []string {
 	arguments = append(arguments, "idx tasks")
 	if f.UsesScratch {
 		arguments = append(arguments, "char* spill", "int64 scratch_bytes")
+	}
+	if f.SharesResults {
+		arguments = append(arguments, "uint32* arrivals")
 	}
 	if f.LooksUp {
 		arguments = append(arguments, "Fault* fault", "int64 launch")
@@ -124,13 +157,21 @@ func plain(line string) string {
 
 // Module returns one source file that holds functions and all that they need.
 func Module(functions []*Function) string {
-	head := fmt.Sprintf("// Code generated by smelt. DO NOT EDIT.\n// Compile it with %s. The kernels are at the end.\n", strings.Join(Options, " "))
-	parts := []string{head, elementsSource, tasksSource}
-	if slices.ContainsFunc(functions, func(f *Function) bool { return f.contracts }) {
-		parts = append(parts, contractSource)
+	head := fmt.Sprintf("// Code generated by smelt. DO NOT EDIT.\n// Compile it with %s. The kernels are at the end.\n", strings.Join(Options(false), " "))
+	names := []string{"elements.cuh", "tasks.cuh"}
+	for _, f := range functions {
+		if f.Routine != nil {
+			names = append(append(names, "routines.cuh"), routineFiles[f.Routine.Name]...)
+		}
+	}
+	parts := []string{head}
+	for i, name := range names {
+		if text, _ := files.ReadFile(name); slices.Index(names, name) == i {
+			parts = append(parts, string(text))
+		}
 	}
 	for _, f := range functions {
-		parts = append(parts, f.Source)
+		parts = append(parts, f.Source())
 	}
 	return strings.Join(parts, "\n")
 }

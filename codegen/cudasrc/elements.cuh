@@ -14,6 +14,7 @@ struct complex64 { float32 re, im; };
 struct complex128 { float64 re, im; };
 
 #define DEVICE __device__ __forceinline__
+#define INLINE __attribute__((always_inline))  // for lambdas
 
 template <class A, class B> constexpr bool same = false;
 template <class A> constexpr bool same<A, A> = true;
@@ -148,6 +149,7 @@ template <class To, class From> DEVICE To cast(From x) {
   if constexpr (same<To, From>) return x;
   else if constexpr (__is_class(From)) return cast<To>(x.widen());
   else if constexpr (__is_class(To)) return To::from(x);
+  else if constexpr (same<From, uint8> && same<To, float32>) return bitcast<To>(0x4b000000u | x) - 0x1p23f;  // four times as quick as cvt
   else if constexpr (is_float<From> && !is_float<To> && !same<To, bool>) return saturate<To>(x);
   else return (To)x;
 }

@@ -3,20 +3,24 @@ package cudasrc
 import (
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/kernel"
 )
 
-// BlockThreads is the most threads in a block, and the number that contract.cuh is written for.
+// BlockThreads is the most threads in a block, and the number that tiles.cuh is written for.
 // Eight such blocks fill a multiprocessor of an A100 or H100.
 const BlockThreads = 256
 
 // Shape is how a function is best launched for some parameters.
 type Shape struct {
-	Lanes  int  // threads for each task, a power of two
-	Narrow bool // whether all indices fit 32 bits
+	Lanes    int  // threads for each task, a power of two
+	Ordinary bool // whether all indices fit 32 bits, and all runs are aligned if the buffers are
 }
+
+// Alignment is that which the buffers of an ordinary launch must have.
+const Alignment = widestAccess
 
 // Shape chooses the launch for params. It depends on nothing else, so neither does the order of a sum.
 func (f *Function) Shape(params []int64, tasks int64) Shape {
@@ -24,16 +28,38 @@ func (f *Function) Shape(params []int64, tasks int64) Shape {
 	for n, name := range f.params {
 		s.variables[name] = exactly(params[n])
 	}
-	s.body(f.kernel.Body)
-	shape := Shape{Lanes: BlockThreads, Narrow: s.reach < narrowReach}
-	if !f.contracts && s.busy < BlockThreads {
-		shape.Lanes = 1 << bits.Len(uint(max(s.busy, 1))-1)
+	s.body(f.Kernel.Body)
+	return Shape{
+		Lanes:    1 << bits.Len(uint(min(max(s.busy, 1), BlockThreads))-1),
+		Ordinary: s.reach < narrowReach && !slices.ContainsFunc(f.runs, s.misaligned),
 	}
-	return shape
 }
 
 // narrowReach leaves room for a loop's last step, and for the rows past the end of a tile.
 const narrowReach = 1 << 30
+
+// misaligned reports whether some term of a run's offset may not be a multiple of its size.
+func (s *survey) misaligned(r *run) bool {
+	var fixed int64 // the sum of the terms that have only parameters
+	for _, t := range r.Offset.Terms() {
+		step, varies := t.Coef, false
+		for _, a := range t.Factors {
+			if isParam(a) {
+				step *= int64(s.variables[a.Name].first)
+			} else if v := s.atom(a); v.lo != 0 || v.hi != 0 {
+				varies = true
+			} else {
+				step = 0
+			}
+		}
+		if !varies {
+			fixed += step
+		} else if step%int64(r.size) != 0 {
+			return true
+		}
+	}
+	return fixed%int64(r.size) != 0
+}
 
 // A span holds the value of an index in the first iteration of the first task, and its limits in
 // all. Floats do not overflow, and are exact where it matters.
@@ -73,15 +99,23 @@ func (s *survey) body(body []kernel.Stmt) {
 			}
 		case *kernel.Store:
 			s.access(stmt.To)
-		case *kernel.Contract:
-			size := func(e dim.Expr) float64 { return s.expr(e).size() }
-			size(stmt.Resume)
-			// contract.cuh forms addresses up to a tile beyond each operand.
-			rows, panels, depth := size(stmt.Rows)+64, size(stmt.Panels)+4, size(stmt.Depth)+32*kernel.Quad
-			s.reach = max(s.reach, size(stmt.C.Offset), size(stmt.A.Offset), size(stmt.B.Offset), panels*kernel.Panel,
-				rows*size(stmt.CRow), rows*size(stmt.ARow), depth, panels*size(stmt.BPanel), depth*size(stmt.BDepth))
+		case *kernel.Routine:
+			s.routine(stmt)
 		}
 	}
+}
+
+func (s *survey) routine(r *kernel.Routine) {
+	for _, arg := range r.Args {
+		s.expr(arg)
+	}
+	for _, c := range r.Callbacks {
+		for i, v := range c.Vars {
+			s.variables[v.Atom().Name] = span{0, 0, max(s.expr(c.Limits[i]).hi-1, 0)}
+		}
+		s.body(c.Body)
+	}
+	s.busy = s.expr(r.Threads).first
 }
 
 func (s *survey) loop(loop *kernel.Loop) {

@@ -19,6 +19,7 @@ type printer struct {
 	team    string                // the one that runs the code at hand
 	teams   int                   // how many have been split off
 	pending uses                  // the accesses since the last barrier
+	runs    []*run                // those that have been printed
 	byFours dim.Expr              // within a loop by fours, its variable, which stands at the first of them
 }
 
@@ -74,12 +75,10 @@ func (p *printer) statement(s kernel.Stmt) {
 		t := typeName(s.Acc.Type)
 		combined := fmt.Sprintf(form(s.Leaf, s.Acc.Type), "a", "b")
 		p.assign(s.Dst, fmt.Sprintf("%s.fold(%v, [](%s a, %s b) -> %s { return %s; })", p.team, s.Acc, t, t, t, combined))
-	case *kernel.Contract:
-		sum, left, right := s.Types()
-		p.line("contract(&%s, %s,", p.element(s.C, sum), p.index(s.CRow))
-		p.line("         &%s, %s,", p.element(s.A, left), p.index(s.ARow))
-		p.line("         &%s, %s, %s,", p.element(s.B, right), p.index(s.BPanel), p.index(s.BDepth))
-		p.line("         %s, %s, %s, %s != 0);", p.index(s.Rows), p.index(s.Panels), p.index(s.Depth), p.index(s.Resume))
+	case *kernel.Routine:
+		p.routine(s)
+	default:
+		panic(fmt.Sprintf("a GPU has no %T", s))
 	}
 }
 
@@ -91,10 +90,18 @@ func (p *printer) assign(r kernel.Reg, value string) {
 	p.line("%s%s %v = %s;", qualifier, typeName(r.Type), r, value)
 }
 
-func (p *printer) load(s *kernel.Load) {
+func (p *printer) guards(s *kernel.Load) string {
 	var guards []string
 	for _, g := range s.Guards {
 		guards = append(guards, fmt.Sprintf("within(%s, %s)", p.index(g.Index), p.index(g.Extent)))
+	}
+	return strings.Join(guards, " && ")
+}
+
+func (p *printer) load(s *kernel.Load) {
+	var guards []string
+	if len(s.Guards) > 0 {
+		guards = []string{p.guards(s)}
 	}
 	value, otherwise := p.element(s.From.Address, s.Dst.Type), typeName(s.Dst.Type)+"{}"
 	if len(guards) > 0 {
@@ -105,7 +112,7 @@ func (p *printer) load(s *kernel.Load) {
 		p.line("%s %v = %s;", typeName(s.Dst.Type), s.Dst, otherwise)
 		p.line("if (%s) %v = %s;", p.lookups(guards, s.From), s.Dst, value)
 	case len(guards) > 0:
-		p.assign(s.Dst, fmt.Sprintf("%s ? %s : %s", strings.Join(guards, " && "), value, otherwise))
+		p.assign(s.Dst, fmt.Sprintf("%s ? %s : %s", guards[0], value, otherwise))
 	default:
 		p.assign(s.Dst, value)
 	}

@@ -1,10 +1,12 @@
 // How threads share a launch. A task belongs to the blockDim.x threads that have one threadIdx.y:
 // its lanes. They are a power of two in number, and a block with more than 32 holds one task.
 
-#ifndef INDEX
-#define INDEX int64  // int32 is faster, and will do where no size or offset outgrows it
+// Nearly all launches are ordinary: no size or offset outgrows 32 bits, and each run is aligned.
+#ifdef ORDINARY
+typedef int32 idx;
+#else
+typedef int64 idx;
 #endif
-typedef INDEX idx;
 
 DEVICE idx first_task() { return (idx)blockIdx.x * blockDim.y + threadIdx.y; }
 DEVICE idx task_stride() { return (idx)gridDim.x * blockDim.y; }
@@ -12,7 +14,13 @@ DEVICE idx task_stride() { return (idx)gridDim.x * blockDim.y; }
 DEVICE idx least(idx a, idx b) { return a < b ? a : b; }
 DEVICE idx most(idx a, idx b) { return a > b ? a : b; }
 DEVICE idx broadcast(idx a, idx b) { return a == 1 ? b : a; }
-DEVICE idx floor_div(idx a, idx b) { return b == 0 ? 0 : a / b - (a % b != 0 && (a < 0) != (b < 0)); }
+
+// It has no branch, so that the compiler can take it out of a loop.
+DEVICE idx floor_div(idx a, idx b) {
+  const idx divisor = b + (b == 0), q = a / divisor;
+  return (b != 0) * (q - ((q * divisor != a) & ((a < 0) != (b < 0))));
+}
+
 DEVICE bool within(idx i, idx extent) { return 0 <= i && i < extent; }
 
 // Threads that run the same code outside vector loops: a task's lanes, or a part of them. A team
@@ -58,8 +66,42 @@ struct Team {
 
 DEVICE Team task_team() { return {(idx)threadIdx.x, (idx)blockDim.x, 0, 1}; }
 
-// Four neighbouring elements, which move in one instruction where they are whole and aligned.
-template <class T> struct alignas(sizeof(T) < 4 ? 4 * sizeof(T) : 16) Four { T at[4]; };
+// Neighbouring elements, a power of two in number, which move together where they are aligned.
+template <class T, int n> struct alignas(n * sizeof(T) < 16 ? n * sizeof(T) : 16) Run {
+  typedef T Element;
+  static constexpr int size = n;
+  T at[n];
+};
+
+// A type of so many bytes.
+template <int bytes> DEVICE auto word() {
+  if constexpr (bytes == 1) return uint8{};
+  else if constexpr (bytes == 2) return uint16{};
+  else return Run<uint32, bytes / 4>{};
+}
+
+template <int n, class T> DEVICE Run<T, n> load_run(const T* from) {
+  typedef decltype(word<sizeof(Run<T, n>)>()) Word;  // or the compiler may load narrow elements one by one
+  return bitcast<Run<T, n>>(*(const Word*)from);
+}
+
+// These two are for the runs that are aligned in an ordinary launch.
+template <int n, class T> DEVICE Run<T, n> load_aligned(const T* from) {
+  if constexpr (same<idx, int32>) return load_run<n>(from);
+  Run<T, n> run;
+#pragma unroll
+  for (int e = 0; e < n; e++) run.at[e] = from[e];
+  return run;
+}
+
+template <int n, class T> DEVICE void store_aligned(T* to, const Run<T, n>& run) {
+  typedef decltype(word<sizeof run>()) Word;
+  if constexpr (same<idx, int32>) *(Word*)to = bitcast<Word>(run);
+  else memcpy(to, &run, sizeof run);
+}
+
+// Four of them, where only a launch can tell whether they are whole and aligned.
+template <class T> using Four = Run<T, 4>;
 
 template <class T> DEVICE Four<T> load_four(const T* from, int count) {
   if (count == 4 && (uint64)from % alignof(Four<T>) == 0) return *(const Four<T>*)from;
@@ -79,6 +121,10 @@ template <class T> DEVICE void store_four(T* to, const Four<T>& four, int count)
   for (int e = 0; e < 4; e++)
     if (e < count) to[e] = four.at[e];
 }
+
+// These bring an argument of a live kernel up to date.
+template <class T> DEVICE void advance(T& number, int64 by) { number += (T)by; }
+template <class T> DEVICE void advance(T*& pointer, int64 bytes) { pointer = (T*)((const char*)pointer + bytes); }
 
 // A task's own memory: shared, or else its slice of `spill` in device memory.
 DEVICE char* task_scratch(char* spill, int64 bytes) {

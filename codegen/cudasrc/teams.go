@@ -27,7 +27,7 @@ func (p *printer) uniform(body []kernel.Stmt) {
 			p.separate(use) // from the next iteration
 			p.close()
 			use = p.pending
-		case len(use.writes) > 0 && !use.contracts:
+		case len(use.writes) > 0:
 			p.open("if (%s.member == 0)", p.team)
 			p.statement(s)
 			p.close()
@@ -53,7 +53,7 @@ func (p *printer) needsTeam(body []kernel.Stmt) (needs bool) {
 		switch s := s.(type) {
 		case *kernel.Loop:
 			needs = needs || s.Vector || p.dealt[s]
-		case *kernel.Fold, *kernel.Contract:
+		case *kernel.Fold:
 			needs = true
 		}
 	})
@@ -75,7 +75,7 @@ func findDealt(body []kernel.Stmt, dealt map[*kernel.Loop]bool) {
 // such a loop store to one place in two iterations.
 func independent(loop *kernel.Loop) bool {
 	use := usesOf(loop.Body)
-	apart := len(use.writes) > 0 && !use.contracts
+	apart := len(use.writes) > 0
 	varying, own := []dim.Expr{loop.Var}, map[kernel.Reg]bool{}
 	walk(loop.Body, func(s kernel.Stmt) {
 		switch s := s.(type) {

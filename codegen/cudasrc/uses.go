@@ -12,7 +12,6 @@ type uses struct {
 	reads, writes map[int]bool       // by buffer
 	types         map[int]dtype.Type // of the first access to each buffer
 	looksUp       bool
-	contracts     bool
 }
 
 func usesOf(body []kernel.Stmt) uses {
@@ -30,12 +29,6 @@ func usesOf(body []kernel.Stmt) uses {
 			note(u.reads, s.From, s.Dst.Type)
 		case *kernel.Store:
 			note(u.writes, s.To, s.Src.Type)
-		case *kernel.Contract:
-			sum, left, right := s.Types()
-			note(u.reads, kernel.Access{Address: s.A}, left)
-			note(u.reads, kernel.Access{Address: s.B}, right)
-			note(u.writes, kernel.Access{Address: s.C}, sum)
-			u.contracts = true
 		}
 	})
 	return u
@@ -45,8 +38,13 @@ func usesOf(body []kernel.Stmt) uses {
 func walk(body []kernel.Stmt, visit func(kernel.Stmt)) {
 	for _, s := range body {
 		visit(s)
-		if loop, ok := s.(*kernel.Loop); ok {
-			walk(loop.Body, visit)
+		switch s := s.(type) {
+		case *kernel.Loop:
+			walk(s.Body, visit)
+		case *kernel.Routine:
+			for _, c := range s.Callbacks {
+				walk(c.Body, visit)
+			}
 		}
 	}
 }

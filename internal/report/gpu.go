@@ -12,12 +12,12 @@ type Copy struct {
 // OnGPU describes a program that was lowered for a GPU.
 func OnGPU(p *plan.Program) *Report {
 	r := describe(p, func(k *Kernel) {
-		if launch, ok := k.Step.(*plan.Launch); !ok {
-			k.RunsOn = "host"
-		} else if launch.Product != nil {
-			k.RunsOn = "cuBLAS"
-		} else {
+		k.RunsOn = "host"
+		if launch, ok := k.Step.(*plan.Launch); ok {
 			k.RunsOn = "device"
+			if library := p.Kernels[launch.Kernel].Library; library != nil {
+				k.RunsOn = library.Name()
+			}
 		}
 	})
 	p.Main.Walk(func(step plan.Step) {

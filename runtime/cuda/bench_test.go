@@ -33,7 +33,7 @@ func BenchmarkModel(b *testing.B) {
 		name   string
 		option smelt.Option
 		part   float64
-	}{{"float32", KeepOutputs(), 2e-4}, {"tiled", tiled, 2e-4}, {"tf32", TF32(), 2e-2}} {
+	}{{"float32", KeepOutputs(), 2e-4}, {"own", noLibraries, 2e-4}, {"tf32", TF32(), 2e-2}} {
 		b.Run(way.name, func(b *testing.B) {
 			model := must[*smelt.Model](b)(smelt.Open(path, smelt.Target(settings.CUDA), KeepOutputs(names...), way.option))
 			defer model.Close()

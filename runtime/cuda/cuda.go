@@ -3,8 +3,8 @@
 //
 //	import _ "github.com/smelt/smelt/runtime/cuda"
 //
-// It needs no cgo. The driver, NVRTC and cuBLAS are loaded at first use, on Linux, and so the
-// program is linked dynamically. docs/gpu.md says where they are looked for.
+// It needs no cgo. The driver, NVRTC, cuBLAS and cuDNN are loaded at first use, on Linux, and so
+// the program is linked dynamically. docs/gpu.md says where they are looked for.
 //
 // Inputs and outputs are copied at each run, unless they are on the device: see Upload and KeepOutputs.
 package cuda
@@ -24,11 +24,15 @@ import (
 	"github.com/smelt/smelt/runtime/cuda/internal/nvidia"
 )
 
-func init() { device.LoadCUDA = loadProgram }
+func init() { device.LoadCUDA, settings.GPULibraries = loadProgram, installed{} }
 
-// TF32 lets cuBLAS round the factors of large float32 products to 10 bits of fraction, so that
-// tensor cores can multiply them.
+// TF32 lets cuBLAS and cuDNN round the factors of large float32 products to 10 bits of fraction, so
+// that tensor cores can multiply them.
 func TF32() runtime.Option { return func(s *settings.Settings) { s.TF32 = true } }
+
+// RoundFactors rounds what a matmul multiplies by weights of float16 or bfloat16 to their type, as other
+// runtimes do. That halves the work of the tensor cores, and lets cuBLAS take the product.
+func RoundFactors() runtime.Option { return func(s *settings.Settings) { s.RoundFactors = true } }
 
 // KeepOutputs leaves the named outputs on the device, from where they can be the inputs of a later
 // run of any model on this target. One that the host computed stays on the host.
@@ -54,6 +58,7 @@ func Upload(v *runtime.Value) (*runtime.Value, error) {
 		return s.Upload(at(to.Device), from.Data)
 	})
 	if err != nil {
+		Free((*runtime.Value)(value.Hide(to)))
 		return nil, err
 	}
 	return (*runtime.Value)(value.Hide(to)), nil

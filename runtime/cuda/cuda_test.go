@@ -66,7 +66,8 @@ func TestOutputsAreFedBack(t *testing.T) {
 	for step := range 12 {
 		traced()
 		must[any](t)(nil, session.Run(t.Context(), inputs, outputs))
-		if lines := traced(); step > 0 && (strings.Contains(lines, "upload") || strings.Count(lines, "download") > 1) {
+		// What goes up just before a replay is the changes to its arguments.
+		if lines := traced(); step > 0 && (strings.Count(lines, "upload") > strings.Count(lines, "replay") || strings.Count(lines, "download") > 1) {
 			t.Errorf("step %d copies more than the sum:\n%s", step, lines)
 		}
 		want := must[smelt.Values](t)(reference.Run(t.Context(), plain))
@@ -144,7 +145,7 @@ func TestManyGoroutines(t *testing.T) {
 
 func TestTF32IsOptIn(t *testing.T) {
 	traced, exact, rounded := gputest.Trace(t), open(t, dense), open(t, dense, TF32())
-	inputs := feed(exact, map[string]int{"N": 3})
+	inputs := feed(exact, map[string]int{"N": 30})
 	want := must[smelt.Values](t)(exact.Run(t.Context(), inputs))
 	before := traced()
 	agree(t, must[smelt.Values](t)(rounded.Run(t.Context(), inputs)), want, 1e-2)
@@ -189,7 +190,6 @@ func TestTooLittleMemory(t *testing.T) {
 	must[smelt.Values](t)(model.Run(t.Context(), feed(model, map[string]int{"N": 2})))
 }
 
-// A library is loaded once, so each of these needs a process of its own.
 func TestWhatIsMissingIsNamed(t *testing.T) {
 	gputest.NeedStandIn(t)
 	if lacking := os.Getenv("LACKING"); lacking != "" {
@@ -214,9 +214,7 @@ func TestWhatIsMissingIsNamed(t *testing.T) {
 		if _, err := os.Stat("/proc/driver/nvidia"); err == nil && c.lacking == "driver" {
 			continue // this machine has one
 		}
-		child := exec.Command(os.Args[0], "-test.run", "^"+t.Name()+"$")
-		child.Env = append(os.Environ(), "LACKING="+c.lacking, c.setting)
-		if out, _ := child.CombinedOutput(); !strings.Contains(string(out), c.want) {
+		if out := gputest.Child(t, "LACKING="+c.lacking, c.setting); !strings.Contains(out, c.want) {
 			t.Errorf("with no %s:\n%s\nwant %q", c.lacking, out, c.want)
 		}
 	}

@@ -1,6 +1,8 @@
 package cuda
 
 import (
+	"cmp"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -9,93 +11,111 @@ import (
 	"github.com/smelt/smelt/runtime/cuda/internal/nvidia"
 )
 
-// sharedLimit is the most scratch memory that a block keeps in shared memory. With the 20 KiB that
-// a kernel may use besides, it makes the 64 KiB that every GPU since Turing allows.
-const sharedLimit = 44 << 10
-
-// kernels are the functions of a program, for all its sessions.
+// kernels are the functions of a program, for all its sessions. Most variants never run, and a routine
+// takes NVRTC as long as dozens of other kernels, so a function is compiled when it is first needed.
 type kernels struct {
-	serial    uint64 // tells it from all others, as the driver's handles do not once they are closed
 	gpu       *nvidia.GPU
 	functions []*cudasrc.Function
-	spare     map[int]bool // those that run only in a variant, or where cuBLAS cannot
+	handles   []atomic.Uintptr // by form, and 0 until it is loaded
 
-	// Few launches need a spare function or 64-bit indices, so those are compiled when the first does.
-	modules map[part]*module
+	loading sync.Mutex
+	modules []*nvidia.Module
 }
 
-// A part is the functions that are compiled together.
-type part struct{ spare, wide bool }
-
-type module struct {
-	once    sync.Once
-	loaded  *nvidia.Module
-	handles map[int]nvidia.Kernel
-	err     error
+// A form is a function, and how it is compiled.
+type form struct {
+	function       int
+	ordinary, live bool // as cudasrc.Shape and Function.Live mean them
 }
 
-var serials atomic.Uint64
+func newKernels(gpu *nvidia.GPU, functions []*cudasrc.Function) *kernels {
+	return &kernels{gpu: gpu, functions: functions, handles: make([]atomic.Uintptr, 4*len(functions))}
+}
 
-func loadKernels(gpu *nvidia.GPU, functions []*cudasrc.Function, spare map[int]bool) (*kernels, error) {
-	k := &kernels{serial: serials.Add(1), gpu: gpu, functions: functions, spare: spare}
-	k.modules = map[part]*module{{}: {}, {spare: true}: {}, {wide: true}: {}, {true, true}: {}}
-	if err := k.module(part{}).err; err != nil {
-		k.close()
-		return nil, err
+func (k *kernels) slot(f form) *atomic.Uintptr {
+	i := 4 * f.function
+	if f.ordinary {
+		i++
 	}
-	return k, nil
+	if f.live {
+		i += 2
+	}
+	return &k.handles[i]
 }
 
-func (k *kernels) handle(i int, narrow bool) (nvidia.Kernel, error) {
-	m := k.module(part{k.spare[i], !narrow})
-	return m.handles[i], m.err
+// handle is 0 unless f has been loaded.
+func (k *kernels) handle(f form) nvidia.Kernel { return nvidia.Kernel(k.slot(f).Load()) }
+
+// A unit is the forms that are compiled together.
+type unit struct {
+	forms     []form
+	functions []*cudasrc.Function
+	image     []byte
+	err       error
 }
 
-func (k *kernels) module(p part) *module {
-	m := k.modules[p]
-	m.once.Do(func() { m.err = k.load(m, p) })
-	return m
-}
-
-func (k *kernels) load(m *module, p part) error {
-	var members []int
-	var functions []*cudasrc.Function
-	for i, f := range k.functions {
-		if k.spare[i] == p.spare {
-			members, functions = append(members, i), append(functions, f)
+// load compiles and loads those of some forms that are not there yet.
+func (k *kernels) load(forms []form) error {
+	k.loading.Lock()
+	defer k.loading.Unlock()
+	units := k.units(forms)
+	var compiling sync.WaitGroup
+	turns := make(chan struct{}, runtime.GOMAXPROCS(0))
+	for _, u := range units {
+		turns <- struct{}{}
+		compiling.Go(func() {
+			u.image, u.err = nvidia.Compile(cudasrc.Module(u.functions), k.gpu.Architecture, cudasrc.Options(u.forms[0].ordinary))
+			<-turns
+		})
+	}
+	compiling.Wait()
+	for _, u := range units {
+		if u.err != nil {
+			return u.err
 		}
-	}
-	if members == nil {
-		return nil
-	}
-	options := slices.Clone(cudasrc.Options)
-	if !p.wide {
-		options = append(options, cudasrc.NarrowIndex)
-	}
-	cubin, err := nvidia.Compile(cudasrc.Module(functions), k.gpu.Architecture, options)
-	if err != nil {
-		return err
-	}
-	if m.loaded, err = k.gpu.Load(cubin); err != nil {
-		return err
-	}
-	m.handles = map[int]nvidia.Kernel{}
-	for n, f := range functions {
-		shared := 0
-		if f.UsesScratch {
-			shared = sharedLimit
-		}
-		if m.handles[members[n]], err = m.loaded.Kernel(f.Name, shared); err != nil {
+		module, err := k.gpu.Load(u.image)
+		if err != nil {
 			return err
+		}
+		k.modules = append(k.modules, module)
+		for i, f := range u.functions {
+			handle, err := module.Kernel(f.Name)
+			if err != nil {
+				return err
+			}
+			k.slot(u.forms[i]).Store(uintptr(handle))
 		}
 	}
 	return nil
 }
 
+// units gives each missing routine a unit of its own, so that they compile in parallel, and the rest one for
+// each set of options.
+func (k *kernels) units(forms []form) (units []*unit) {
+	plain, taken := map[bool]*unit{}, map[form]bool{}
+	for _, f := range slices.SortedStableFunc(slices.Values(forms), func(a, b form) int { return cmp.Compare(a.function, b.function) }) {
+		if k.handle(f) != 0 || taken[f] {
+			continue
+		}
+		function, u := k.functions[f.function], plain[f.ordinary]
+		if u == nil || function.Routine != nil {
+			u = &unit{}
+			units = append(units, u)
+		}
+		if function.Routine == nil {
+			plain[f.ordinary] = u
+		}
+		if f.live {
+			function = function.Live()
+		}
+		u.forms, u.functions, taken[f] = append(u.forms, f), append(u.functions, function), true
+	}
+	return units
+}
+
 func (k *kernels) close() {
 	for _, m := range k.modules {
-		if m.loaded != nil {
-			m.loaded.Close()
-		}
+		m.Close()
 	}
+	k.modules = nil
 }

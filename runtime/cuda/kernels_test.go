@@ -39,8 +39,12 @@ func openGPU(t testing.TB) *nvidia.GPU {
 // load compiles cases as one module, and returns a function that checks the ith.
 func load(t *testing.T, cases []kerneltest.Case) func(i int) error {
 	gpu := openGPU(t)
-	k := must[*kernels](t)(loadKernels(gpu, printCases(cases), nil))
-	l := must[*launcher](t)(newLauncher(gpu))
+	k, forms := newKernels(gpu, printCases(cases)), make([]form, len(cases))
+	for i := range forms {
+		forms[i] = form{function: i, ordinary: true}
+	}
+	l := must[*launcher](t)(newLauncher(k))
+	must[any](t)(nil, k.load(forms))
 	t.Cleanup(func() {
 		if err := l.close(); err != nil {
 			t.Error(err)
@@ -56,7 +60,7 @@ func load(t *testing.T, cases []kerneltest.Case) func(i int) error {
 				pointers[n] = must[uint64](t)(uint64(p), l.stream.Upload(p, b.Data))
 			}
 			if run.Tasks > 0 {
-				must[any](t)(nil, l.launch(k, &device.Launch{Kernel: i, Buffers: pointers, Params: run.Params, Tasks: int64(run.Tasks), Scratch: int64(run.Scratch)}))
+				must[any](t)(nil, l.launch(&device.Launch{Kernel: i, Buffers: pointers, Params: run.Params, Tasks: int64(run.Tasks), Scratch: int64(run.Scratch)}))
 			}
 			fault, _, err := l.finish()
 			for n := 0; n < len(pointers) && err == nil; n++ {
@@ -103,7 +107,7 @@ func TestKernels(t *testing.T) {
 			cases[i].Tolerance = 1e-14 // Go's own lose bits near their zeros
 		}
 		if err := check(i); err != nil {
-			t.Errorf("%v\n%s", err, cudasrc.Print(c.Kernel, "kernel", c.Name).Source)
+			t.Errorf("%v\n%s", err, cudasrc.Print(c.Kernel, "kernel", c.Name).Source())
 		}
 	}
 }
@@ -111,7 +115,7 @@ func TestKernels(t *testing.T) {
 // TestKernels has compiled them for the GPU at hand, which is sm_80 if it is the stand-in.
 func TestKernelsCompileForHopper(t *testing.T) {
 	openGPU(t)
-	cubin, err := nvidia.Compile(cudasrc.Module(printCases(sample())), 90, cudasrc.Options)
+	cubin, err := nvidia.Compile(cudasrc.Module(printCases(sample())), 90, cudasrc.Options(false))
 	if err != nil || !bytes.Contains(cubin, []byte("\x7fELF")) {
 		t.Fatalf("there is no cubin for sm_90: %v", err)
 	}
@@ -125,16 +129,17 @@ func TestIndicesWidenWhereSizesNeedIt(t *testing.T) {
 	f := cudasrc.Print(&kernel.Kernel{Buffers: 1, Params: 1, Body: []kernel.Stmt{
 		&kernel.Compute{Dst: seven, Leaf: point.Const, Bits: 7}, &kernel.Store{To: kernel.Access{Address: far}, Src: seven},
 	}}, "far", "")
-	if !f.Shape([]int64{1000}, 2).Narrow {
+	if !f.Shape([]int64{1000}, 2).Ordinary {
 		t.Error("a small launch has wide indices")
 	}
 	gpu := openGPU(t)
-	k, l, memory := must[*kernels](t)(loadKernels(gpu, []*cudasrc.Function{f}, nil)), must[*launcher](t)(newLauncher(gpu)), must[nvidia.Pointer](t)(gpu.Alloc(size))
+	k := newKernels(gpu, []*cudasrc.Function{f})
+	l, memory := must[*launcher](t)(newLauncher(k)), must[nvidia.Pointer](t)(gpu.Alloc(size))
 	defer k.close()
 	defer gpu.Free(memory)
 	defer l.close()
 	last := []byte{0}
-	must[any](t)(nil, cmp.Or(l.launch(k, &device.Launch{Buffers: []uint64{uint64(memory)}, Params: []int64{size - 1}, Tasks: 2}), l.wait(), l.stream.Download(last, memory+size-1)))
+	must[any](t)(nil, cmp.Or(l.launch(&device.Launch{Buffers: []uint64{uint64(memory)}, Params: []int64{size - 1}, Tasks: 2}), l.wait(), l.stream.Download(last, memory+size-1)))
 	if last[0] != 7 {
 		t.Errorf("the last byte is %d, want 7", last[0])
 	}

@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"errors"
 	"runtime"
 	"sync"
 	"weak"
@@ -16,11 +17,12 @@ var blocks sync.Map // of weak.Pointer[value.Block] to func()
 // from device memory, so when that runs out it is asked to look.
 func allocate(gpu *nvidia.GPU, bytes int64) (*value.Block, error) {
 	address, err := gpu.Alloc(bytes)
-	if err != nil {
+	if errors.Is(err, nvidia.ErrNoMemory) {
 		collect()
-		if address, err = gpu.Alloc(bytes); err != nil {
-			return nil, err
-		}
+		address, err = gpu.Alloc(bytes)
+	}
+	if err != nil {
+		return nil, err
 	}
 	block := &value.Block{Address: uint64(address), Size: bytes}
 	key := weak.Make(block)

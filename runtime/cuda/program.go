@@ -20,7 +20,6 @@ type program struct {
 	*kernels
 	weights   *value.Block
 	constants map[*value.Value]value.Span
-	blas      bool // whether cuBLAS takes the bare products
 	tf32      bool
 
 	sync.Mutex
@@ -32,40 +31,29 @@ func loadProgram(lowered *plan.Program, s *settings.Settings) (device.Program, e
 	if err != nil {
 		return nil, err
 	}
-	p := &program{tf32: s.TF32, sessions: map[*session]bool{}}
-	// Without cuBLAS a product has its own kernel, which cannot use TF32.
-	spare := bareProducts(lowered)
-	if len(spare) > 0 {
-		err := nvidia.LoadBLAS()
-		if p.blas = err == nil; err != nil && s.TF32 {
+	if err := nvidia.LoadCompiler(); err != nil {
+		return nil, err
+	}
+	p := &program{kernels: newKernels(gpu, cudasrc.Functions(lowered)), tf32: s.TF32, sessions: map[*session]bool{}}
+	if s.TF32 && slices.ContainsFunc(p.functions, func(f *cudasrc.Function) bool { return f.Routine != nil && f.Routine.Name == "gemm" }) {
+		if err := nvidia.LoadBLAS(); err != nil { // smelt's own kernels have no TF32
 			return nil, fmt.Errorf("TF32 was asked for, but %w", err)
 		}
 	}
-	lowered.Main.Walk(func(step plan.Step) {
-		if l, ok := step.(*plan.Launch); ok {
-			for _, variant := range l.Forms()[1:] {
-				spare[variant.Kernel] = true
-			}
+	// One module has the plain kernels that most runs need, however their work is queued.
+	var usual []form
+	for _, i := range lowered.GeneralKernels() {
+		if p.functions[i].Routine == nil {
+			usual = append(usual, form{function: i, ordinary: true})
 		}
-	})
-	if p.kernels, err = loadKernels(gpu, cudasrc.Functions(lowered), spare); err != nil {
-		return nil, err
+	}
+	if err := p.load(usual); err != nil {
+		return nil, errors.Join(err, p.Close())
 	}
 	if err := p.upload(constants(lowered)); err != nil {
 		return nil, errors.Join(fmt.Errorf("the weights cannot be put on the GPU: %w", err), p.Close())
 	}
 	return p, nil
-}
-
-// bareProducts returns the kernels of the launches that cuBLAS can take.
-func bareProducts(p *plan.Program) map[int]bool {
-	kernels := map[int]bool{}
-	for _, launch := range p.Launches() {
-		if launch.Product != nil {
-			kernels[launch.Kernel] = true
-		}
-	}
-	return kernels
 }
 
 // constants lists those that kernels read, or that a subgraph is given.
@@ -126,11 +114,11 @@ func (p *program) Constant(v *value.Value) (value.Span, bool) {
 }
 
 func (p *program) NewQueue() (device.Queue, error) {
-	l, err := newLauncher(p.gpu)
+	l, err := newLauncher(p.kernels)
 	if err != nil {
 		return nil, err
 	}
-	s := &session{program: p, launcher: l}
+	s := &session{program: p, launcher: l, plans: map[problem]*nvidia.Plan{}}
 	s.close = sync.OnceValue(s.release)
 	p.Lock()
 	defer p.Unlock()

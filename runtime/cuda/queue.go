@@ -2,57 +2,46 @@ package cuda
 
 import (
 	"cmp"
-	"hash/maphash"
+	"math/bits"
 	"slices"
 
 	"github.com/smelt/smelt/internal/support/value"
 	"github.com/smelt/smelt/runtime/cuda/internal/nvidia"
 )
 
-// A queue gathers work for a stream until the host needs something from the device. Work that it
-// has seen before, to the last argument, it replays as a CUDA graph: so a repeated shape costs one
-// call of the driver, and nothing else needs to know when that is so.
+// A queue gathers work for a stream until the host needs something from the device. It can then give
+// the stream all of that as one CUDA graph, if it has met such work before: see graphs.go.
 type queue struct {
-	gpu    *nvidia.GPU
+	*kernels
 	stream *nvidia.Stream
-
-	commands []command
-	args     []uint64 // of all the commands
-	seen     map[uint64]bool
-	replays  map[uint64]*replay // both by digest
+	work
+	graphs
+	missing []form
 }
 
-// A command is a launch if it has a kernel, a product if that has a batch, and else a copy.
-type command struct {
-	serial     uint64 // of the kernel's program
-	kernel     nvidia.Kernel
-	grid       nvidia.Grid
-	first, end int // in args
-	product    nvidia.Product
-	to, from   nvidia.Pointer
-	bytes      int64
-}
-
-type replay struct {
+// work is some commands, and all their arguments.
+type work struct {
 	commands []command
 	args     []uint64
-	graph    *nvidia.Graph
 }
 
-const (
-	// shortestGraph is the fewest commands that are worth a graph, which costs about two launches.
-	shortestGraph = 3
-	// longestQueue keeps the device busy, and memory small, while the host goes round a long loop.
-	longestQueue = 2048
-	// mostGraphs bounds what is kept for shapes that may not come again.
-	mostGraphs = 64
-)
+// A command is a launch if it has a grid, a library's call if it has a plan, and else a copy.
+type command struct {
+	form
+	grid       nvidia.Grid
+	spills     bool // its scratch memory is in device memory
+	plan       *nvidia.Plan
+	first, end int // in args: the kernel's; the fields of nvidia.Operands; or to, from and bytes
+}
 
-var seed = maphash.MakeSeed()
+func (c *command) isLaunch() bool { return c.grid.Blocks > 0 }
 
-func newQueue(gpu *nvidia.GPU) (*queue, error) {
-	stream, err := gpu.NewStream()
-	return &queue{gpu: gpu, stream: stream, seen: map[uint64]bool{}, replays: map[uint64]*replay{}}, err
+// longestQueue keeps the device busy, and memory small, while the host goes round a long loop.
+const longestQueue = 2048
+
+func newQueue(k *kernels) (*queue, error) {
+	stream, err := k.gpu.NewStream()
+	return &queue{kernels: k, stream: stream, graphs: newGraphs()}, err
 }
 
 func (q *queue) add(c command) error {
@@ -62,66 +51,107 @@ func (q *queue) add(c command) error {
 	return q.flush()
 }
 
+// addWith adds a copy, or a library's call.
+func (q *queue) addWith(plan *nvidia.Plan, args ...uint64) error {
+	q.args = append(q.args, args...)
+	return q.add(command{plan: plan, first: len(q.args) - len(args), end: len(q.args)})
+}
+
+// upload copies from the host. It goes ahead of the work that has gathered, and so leaves that in one
+// piece, unless some of that may touch the same block.
+func (q *queue) upload(to value.Span, from []byte) error {
+	if len(from) == 0 {
+		return nil
+	}
+	if slices.ContainsFunc(q.args, func(arg uint64) bool { return arg-to.Block.Address < uint64(to.Block.Size) }) {
+		if err := q.flush(); err != nil {
+			return err
+		}
+	}
+	return q.stream.Upload(at(to), from)
+}
+
 // flush gives the stream what has gathered.
 func (q *queue) flush() error {
 	defer func() { q.commands, q.args = q.commands[:0], q.args[:0] }()
 	if len(q.commands) < shortestGraph {
-		return q.issue()
+		return q.issueNow()
 	}
-	digest := maphash.Bytes(seed, value.Bytes(q.args))
-	for _, c := range q.commands {
-		digest = 31*digest + maphash.Comparable(seed, c)
-	}
-	r := q.replays[digest]
-	if r != nil && slices.Equal(r.commands, q.commands) && slices.Equal(r.args, q.args) {
-		return q.stream.Replay(r.graph)
-	}
-	// The first time is not captured, so that cuBLAS has set itself up by the second.
-	if r != nil || !q.seen[digest] {
-		if len(q.seen) == mostGraphs*mostGraphs {
-			clear(q.seen)
-		}
-		q.seen[digest] = true
-		return q.issue()
-	}
-	if len(q.replays) == mostGraphs {
-		q.forget()
-	}
-	graph, err := q.stream.Capture(q.issue)
-	if err != nil {
-		return err
-	}
-	q.replays[digest] = &replay{slices.Clone(q.commands), slices.Clone(q.args), graph}
-	return q.stream.Replay(graph)
+	return q.issueOrReplay()
 }
 
-func (q *queue) issue() (err error) {
-	for i := 0; i < len(q.commands) && err == nil; i++ {
-		switch c := &q.commands[i]; {
-		case c.kernel != 0:
-			err = q.stream.Launch(c.kernel, c.grid, q.args[c.first:c.end])
-		case c.product.Batch > 0:
-			err = q.stream.Multiply(&c.product)
+func (q *queue) issueNow() error {
+	if err := q.prepare(q.work); err != nil {
+		return err
+	}
+	return q.issue(q.work)
+}
+
+// prepare loads the kernels that w needs, which cannot be done within a capture.
+func (q *queue) prepare(w work) error {
+	q.missing = q.missing[:0]
+	for _, c := range w.commands {
+		if c.isLaunch() && q.handle(c.form) == 0 {
+			q.missing = append(q.missing, c.form)
+		}
+	}
+	if len(q.missing) == 0 {
+		return nil
+	}
+	return q.load(q.missing)
+}
+
+func (q *queue) issue(w work) (err error) {
+	for i := 0; i < len(w.commands) && err == nil; i++ {
+		c := &w.commands[i]
+		switch args := w.args[c.first:c.end]; {
+		case c.isLaunch():
+			err = q.stream.Launch(q.handle(c.form), c.grid, args)
+		case c.plan != nil:
+			err = c.plan.Run(operands(args))
 		default:
-			err = q.stream.Copy(c.to, c.from, c.bytes)
+			err = q.stream.Copy(nvidia.Pointer(args[0]), nvidia.Pointer(args[1]), int64(args[2]))
 		}
 	}
 	return err
 }
 
-func (q *queue) forget() {
-	for _, r := range q.replays {
-		r.graph.Close()
-	}
-	clear(q.replays)
-	clear(q.seen)
-}
-
 // wait returns when all work is done.
 func (q *queue) wait() error { return cmp.Or(q.flush(), q.stream.Wait()) }
 
+// A reserve is device memory that a queue keeps for its own commands.
+type reserve struct {
+	at    nvidia.Pointer
+	bytes int64
+}
+
+// grow gives r at least so many bytes. It doubles, since they may rise with each token.
+func (q *queue) grow(r *reserve, bytes int64) (err error) {
+	if bytes <= r.bytes {
+		return nil
+	}
+	if err := q.wait(); err != nil {
+		return err
+	}
+	return r.replace(q.gpu, bytes)
+}
+
+// replace is grow, once no work is left that uses r.
+func (r *reserve) replace(gpu *nvidia.GPU, bytes int64) (err error) {
+	gpu.Free(r.at)
+	r.bytes, bytes = 0, powerOfTwo(bytes)
+	if r.at, err = gpu.Alloc(bytes); err == nil {
+		r.bytes = bytes
+	}
+	return err
+}
+
+// powerOfTwo rounds n up to one, unless it is 0.
+func powerOfTwo[T int | int64](n T) T { return min(n, 1) << bits.Len64(uint64(max(n, 1)-1)) }
+
 func (q *queue) close() error {
-	err := q.wait()
+	err := cmp.Or(q.flush(), q.stream.Close())
 	q.forget()
-	return cmp.Or(err, q.stream.Close())
+	q.gpu.Free(q.changes.at)
+	return err
 }

@@ -2,7 +2,6 @@ package cuda
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"github.com/smelt/smelt/internal/ir/kernel"
@@ -15,7 +14,8 @@ import (
 type session struct {
 	*launcher
 	program *program
-	blocks  []*value.Block // those that go with it
+	plans   map[problem]*nvidia.Plan // nil where the library has declined
+	blocks  []*value.Block           // those that go with it
 	close   func() error
 }
 
@@ -31,7 +31,7 @@ func (s *session) Alloc(bytes int64, keep bool) (*value.Block, error) {
 }
 
 func (s *session) Upload(to value.Span, from []byte) error {
-	return cmp.Or(s.flush(), s.stream.Upload(at(to), from))
+	return s.upload(to, from)
 }
 
 func (s *session) Download(to []byte, from value.Span) error {
@@ -39,42 +39,18 @@ func (s *session) Download(to []byte, from value.Span) error {
 }
 
 func (s *session) Copy(to, from value.Span) error {
-	return s.add(command{to: at(to), from: at(from), bytes: from.Bytes})
+	return s.addWith(nil, to.Address(), from.Address(), uint64(from.Bytes))
 }
 
 func (s *session) Launch(l *device.Launch) error {
 	if l.Tasks == 0 {
 		return nil
-	} else if p, ok := product(l); ok && s.program.blas {
-		p.TF32 = s.program.tf32
-		return s.add(command{product: p})
-	}
-	return s.launch(s.program.kernels, l)
-}
-
-// product describes a launch to cuBLAS, if it is a bare product within cuBLAS's limits.
-func product(l *device.Launch) (nvidia.Product, bool) {
-	ok := min(l.Batch, l.Rows, l.Depth, l.Columns) > 0 && max(l.Batch, l.Rows, l.Depth, l.Columns) <= math.MaxInt32
-	matrix := func(i int, rows, columns int64) nvidia.Matrix {
-		const size = 4
-		from := l.Matrices[i]
-		m := nvidia.Matrix{At: nvidia.Pointer(int64(l.Buffers[i]) + size*from.Offset), Line: from.Row, Next: from.Batch}
-		if columns > 1 && from.Column != 1 {
-			m.ByColumns, m.Line, rows, columns = true, from.Column, columns, rows
-			ok = ok && (from.Row == 1 || columns == 1)
+	} else if call := s.functions[l.Kernel].Kernel.Library; call != nil {
+		if done, err := s.callLibrary(call, l); done {
+			return err
 		}
-		if rows == 1 {
-			m.Line = columns
-		}
-		ok = ok && columns <= m.Line && m.Line <= math.MaxInt32 && m.Next >= 0
-		return m
 	}
-	if !ok {
-		return nvidia.Product{}, false
-	}
-	p := nvidia.Product{Batch: l.Batch, Rows: l.Rows, Depth: l.Depth, Columns: l.Columns}
-	p.A, p.B, p.C = matrix(0, l.Rows, l.Depth), matrix(1, l.Depth, l.Columns), matrix(2, l.Rows, l.Columns)
-	return p, ok
+	return s.launch(l)
 }
 
 func (s *session) Finish() (kernel.Fault, int, error) { return s.finish() }
@@ -83,6 +59,7 @@ func (s *session) Close() error { return s.close() }
 
 func (s *session) release() error {
 	err := s.launcher.close()
+	s.closePlans()
 	for _, block := range s.blocks {
 		block.Free()
 	}

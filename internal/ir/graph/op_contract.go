@@ -5,6 +5,7 @@ import (
 
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/kernel"
+	"github.com/smelt/smelt/internal/support/dtype"
 )
 
 // IsContraction reports whether op is a sum of products, with the result's last axis taken from
@@ -15,6 +16,17 @@ func IsContraction(op Op) bool {
 		return true
 	}
 	return false
+}
+
+// Narrow returns the float16 or bfloat16 that a factor is a view of, once widened; or nil.
+func Narrow(v *Value) *Value {
+	for Is[View](v) {
+		v = v.Def.In[0]
+	}
+	if in := Applied(v, "cast"); in != nil && v.Elem == dtype.Float32 && (in[0].Elem == dtype.Float16 || in[0].Elem == dtype.BFloat16) {
+		return in[0]
+	}
+	return nil
 }
 
 // MatMul multiplies [batch..., M, K] by [batch..., K, N], or by one [K, N] for the whole batch.

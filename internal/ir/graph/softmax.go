@@ -40,6 +40,16 @@ func SoftmaxOf(weights *Value) (s Softmax, ok bool) {
 	return s, s.followsLargest(s.Shift.Def.In[0], deepestGuard)
 }
 
+// SoftmaxIn returns the softmax whose largest score and whose sum are the only reductions of a body.
+func SoftmaxIn(body *Graph) (s Softmax, largest, sum *Value, ok bool) {
+	found := slices.DeleteFunc(slices.Clone(body.Nodes), func(n *Node) bool { return !Is[Reduce](n.Out[0]) })
+	if len(found) != 2 || found[1].Op.(Reduce).By != Sum {
+		return s, nil, nil, false
+	}
+	s, ok = SoftmaxOf(found[1].In[0])
+	return s, found[0].Out[0], found[1].Out[0], ok && s.Exponentials == found[1].In[0]
+}
+
 func (s Softmax) followsLargest(v *Value, depth int) bool {
 	if op, ok := DefinedBy[Reduce](v); ok {
 		return op.By == Maximum && v.Def.In[0] == s.Scores

@@ -23,6 +23,7 @@ type Kernel struct {
 	Buffers int // the number of pointers that a launch passes
 	Params  int // the number of integers that a launch passes
 	Body    []Stmt
+	Library *Library // on a GPU, what may run in its place; or nil
 }
 
 // Task is the variable that holds the number of the task.
@@ -39,8 +40,8 @@ type Reg struct {
 	Type dtype.Type
 }
 
-// Stmt is one of *Loop, *Let, *Compute, *Index, *Load, *Store, *Lookup, *Accumulate, *Fold, *Contract
-// and *BlockContract.
+// Stmt is one of *Loop, *Let, *Compute, *Index, *Load, *Store, *Lookup, *Accumulate, *Fold, *Contract,
+// *BlockContract and *Routine.
 type Stmt interface{ stmt() }
 
 // Loop runs Body with Var going from From up to, but not including, To. It may run no times.

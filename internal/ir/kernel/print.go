@@ -11,6 +11,9 @@ import (
 func (k *Kernel) String() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "kernel(%d buffers, %d params) {\n", k.Buffers, k.Params)
+	if k.Library != nil {
+		fmt.Fprintf(&b, "  or %v\n", k.Library)
+	}
 	printBody(&b, k.Body, "  ")
 	b.WriteString("}\n")
 	return b.String()
@@ -51,6 +54,8 @@ func printBody(b *strings.Builder, body []Stmt, indent string) {
 			fmt.Fprintf(b, "%v %v= %v", s.Acc, s.Leaf, s.Src)
 		case *Fold:
 			fmt.Fprintf(b, "%v %v = fold %v %v", s.Dst, s.Dst.Type, s.Leaf, s.Acc)
+		case *Routine:
+			s.print(b, indent)
 		case *BlockContract:
 			b.WriteString(s.String())
 		case *Contract:

@@ -54,12 +54,6 @@ func (b *Block) launch(l *plan.Launch) *runner.Launch {
 			return runner.Variant{Name: v.Name, When: b.slot(v.When), Launches: each(v.Launches, b.launch)}
 		}),
 	}
-	if p := l.Product; p != nil {
-		s.GEMM = b.slots(p.Batch, p.Rows, p.Depth, p.Columns)
-		for _, m := range p.Matrices {
-			s.GEMM = append(s.GEMM, b.slots(m.Offset, m.Batch, m.Row, m.Column)...)
-		}
-	}
 	s.At, b.out.Params, b.plan.Steps[s] = b.out.Params, b.out.Params+len(s.Params), l
 	return s
 }

@@ -33,8 +33,14 @@ type Machine struct {
 	BlockProducts bool
 	// LoopsOnData is whether the bounds of a kernel's loops can come from data.
 	LoopsOnData bool
-	// LibraryWork is the fewest multiplications for which a GEMM is left to cuBLAS, or 0 if none is.
-	LibraryWork float64
+
+	// Routines is whether products are kernel.Routines, as on a GPU, and not Contracts. Weights then lie
+	// by columns, and the numbers for tiles above play no part.
+	Routines bool
+	// Libraries, if set, are those of NVIDIA's that may take large products.
+	Libraries Libraries
+	// RoundFactors allows what is multiplied by weights of 16 bits to be rounded to their type.
+	RoundFactors bool
 }
 
 // CPU serves every CPU target, so that an emitted package needs one plan.

@@ -95,7 +95,6 @@ type Launch struct {
 	Scratch dim.Expr // in bytes, for each worker
 	Work    dim.Expr // roughly how many scalar operations one task takes
 	Sites   []Site   // a Fault's site n is Sites[n-1]
-	Product *Product // or nil
 
 	// Variants are schedules for particular sizes. Binding takes the first whose condition holds, and
 	// if none does, this launch as it stands. The choice depends on nothing but sizes.

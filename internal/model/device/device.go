@@ -47,11 +47,4 @@ type Launch struct {
 	Buffers        []uint64
 	Params         []int64
 	Tasks, Scratch int64
-
-	// If Batch is not 0, these are those of its plan.Product.
-	Batch, Rows, Depth, Columns int64
-	Matrices                    [3]Matrices
 }
-
-// Matrices is a plan.Matrices.
-type Matrices struct{ Offset, Batch, Row, Column int64 }

@@ -99,13 +99,6 @@ func (g *gpu) Launch(f *runner.Frame, from *runner.Launch) error {
 		v := f.Buffer(b)
 		v.Where, l.Buffers = value.OnDevice, append(l.Buffers, v.Device.Address())
 	}
-	if from.GEMM != nil {
-		n := func(i int) int64 { return f.Size(from.GEMM[i]) }
-		l.Batch, l.Rows, l.Depth, l.Columns = n(0), n(1), n(2), n(3)
-		for i := range l.Matrices {
-			l.Matrices[i] = Matrices{Offset: n(4*i + 4), Batch: n(4*i + 5), Row: n(4*i + 6), Column: n(4*i + 7)}
-		}
-	}
 	if len(from.Sites) > 0 {
 		g.checked = append(g.checked, checked{from.Sites, len(g.extents)})
 		for _, site := range from.Sites {

@@ -34,9 +34,10 @@ type Settings struct {
 	Logger *slog.Logger // or nil
 
 	// These are for the target CUDA.
-	TF32        bool
-	Tiled       bool // no product is left to cuBLAS
-	KeepOutputs []string
+	TF32         bool
+	RoundFactors bool
+	NoLibraries  bool // no product is left to cuBLAS or cuDNN
+	KeepOutputs  []string
 
 	CheckWeights bool // of an artifact, against their checksum
 	CopyWeights  bool // files are read into memory, and not mapped
@@ -51,14 +52,17 @@ type Settings struct {
 // Context is that of opening or building a model.
 func (s *Settings) Context() context.Context { return cmp.Or(s.Until, context.Background()) }
 
+// GPULibraries are those that a GPU may use. Package runtime/cuda replaces them by the ones installed.
+var GPULibraries = plan.GPU.Libraries
+
 // Machine is what the target's programs are lowered for.
 func (s *Settings) Machine() plan.Machine {
 	if s.Target != CUDA {
 		return plan.CPU
 	}
 	m := plan.GPU
-	if s.Tiled {
-		m.LibraryWork = 0
+	if m.Libraries, m.RoundFactors = GPULibraries, s.RoundFactors; s.NoLibraries {
+		m.Libraries = nil
 	}
 	return m
 }

@@ -115,10 +115,6 @@ type Launch struct {
 	Scratch sizes.Slot // in bytes, for each worker
 	Sites   []Site     // a fault's site n is Sites[n-1]
 
-	// GEMM is set if cuBLAS can do the launch: the batch, rows, depth and columns, and then the
-	// offset and the strides of batch, row and column for each of the three buffers.
-	GEMM []sizes.Slot
-
 	// Variants are for particular sizes. The first whose condition is not 0 runs in place of the launch.
 	Variants []Variant
 }

@@ -177,10 +177,8 @@ func check(c *differential.Case, thorough bool) (want results, err error) {
 		return want, err
 	}
 	if products.Match(file) {
-		// The GPU's passes, as if every product were large. A CPU can run the graph that they give.
-		gpu := plan.GPU
-		gpu.LibraryWork = 1
-		forGPU, err := optimise(file, gpu, true)
+		// A CPU can run the graph that the GPU's passes give.
+		forGPU, err := optimise(file, plan.GPU, true)
 		if err == nil {
 			_, err = agrees(runtime.New(forGPU, smelt.Threads(1)))
 		}

@@ -37,7 +37,7 @@ var faults = []planted{
 	{"limit_keys", "limit_keys.go", "*graph.Value", `b.Apply("max", first, last)`, "last"},
 	{"winograd", "winograd.go", "int", "at+i*strides[0]+j*strides[1]", "at+j*strides[0]+i*strides[1]"},
 	{"pack_weights", "pack_weights.go", "weights.Layout", "weights.LayoutOf(form, width, v.Type, strided)", "weights.LayoutOf(form, width, v.Type, graph.Stored(v.Dense()))"},
-	{"isolate_gemms", "isolate_gemms.go", "[]int", "slices.Concat(axes[:1+spatial], axes[2+spatial:], axes[1+spatial:2+spatial])", "axes"},
+	{"round_factors", "round_factors.go", "bool", "!o.machine().RoundFactors", "false"},
 	{"fuse", "fuse.go", "bool", "mustBeStored(n, i)", "mustBeStored(n, 1-i)"},
 	{"fuse_pointwise", "fuse_rules.go", "bool", "slices.Equal(v.Shape, g.shape)", "true"},
 	{"fuse_rows", "fuse_rules.go", "refusal", "cmp.Or(unless(p.id == 0, misaligned), f.admitRows(g, n))", "f.unlessSkipped(fuseRows)"},

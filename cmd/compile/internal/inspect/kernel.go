@@ -93,7 +93,7 @@ func (s Subject) code(p *plan.Program, launches []report.Kernel) (map[string]str
 	k := p.Kernels[steps[0].Kernel]
 	code[IR] = k.String()
 	if s.Settings.Target == settings.CUDA {
-		code[CUDA] = cudasrc.Print(k, launches[0].Name, strings.Join(launches[0].Expression, "\n")).Source
+		code[CUDA] = cudasrc.Print(k, launches[0].Name, strings.Join(launches[0].Expression, "\n")).Source()
 		return code, nil
 	}
 	if assembly, err := s.assembly(k); err == nil { // or else Fallback says why not

@@ -74,3 +74,24 @@ func Trace(t testing.TB) func() string {
 		return string(lines)
 	}
 }
+
+// Live returns a function that gives how many blocks, handles and descriptors of the stand-in have not
+// been released. It reads "" until one is next made or released.
+func Live(t testing.TB) func() string {
+	NeedStandIn(t)
+	file := filepath.Join(t.TempDir(), "live")
+	t.Setenv("STANDIN_LIVE", file)
+	return func() string {
+		count, _ := os.ReadFile(file)
+		return string(count)
+	}
+}
+
+// Child runs the test at hand in a process of its own, with more in its environment, and returns what
+// that prints. A library is loaded only once in a process.
+func Child(t testing.TB, environment ...string) string {
+	child := exec.Command(os.Args[0], "-test.run", "^"+t.Name()+"$", "-test.timeout", "5m")
+	child.Env = append(os.Environ(), environment...)
+	out, _ := child.CombinedOutput()
+	return string(out)
+}

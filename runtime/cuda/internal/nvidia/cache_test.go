@@ -42,24 +42,3 @@ func TestCompileErrorHasTheLog(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
-
-func TestWheelsAreFound(t *testing.T) {
-	gputest.NeedStandIn(t)
-	prefix := t.TempDir()
-	want := filepath.Join(prefix, "lib/python3.12/site-packages/nvidia/cu13/lib/libnvrtc.so.13")
-	for _, file := range []string{want, filepath.Join(prefix, "bin/python3")} {
-		if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
-			t.Fatal(err)
-		} else if err := os.WriteFile(file, nil, 0o755); err != nil {
-			t.Fatal(err)
-		}
-	}
-	t.Setenv(pathVariable, "")
-	t.Setenv("PATH", filepath.Join(prefix, "bin"))
-	if got := strings.Join(releases("libnvrtc", 13), " "); !strings.Contains(got, want) {
-		t.Errorf("a driver for CUDA 13 looks in %s", got)
-	}
-	if got := strings.Join(releases("libnvrtc", 12), " "); strings.Contains(got, ".so.13") {
-		t.Errorf("a driver for CUDA 12 looks in %s", got)
-	}
-}

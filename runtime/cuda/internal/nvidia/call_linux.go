@@ -10,8 +10,8 @@ func open(path string) (uintptr, error) {
 
 func symbol(handle uintptr, name string) (uintptr, error) { return purego.Dlsym(handle, name) }
 
-// call passes integers and pointers. Every function that is bound returns an enum, and so leaves
-// the upper half of its result undefined.
+// call passes integers and pointers. Most functions return an enum, and so leave the upper half of
+// their result undefined. No other result needs that half.
 //
 //go:uintptrescapes
 func (f *function) call(args ...uintptr) uintptr {

@@ -1,8 +1,10 @@
 package nvidia
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"sync"
 	"unsafe"
 )
@@ -40,7 +42,7 @@ type GPU struct {
 	Architecture    int // 80 for sm_80
 	Multiprocessors int
 	Bandwidth       float64 // the memory's peak, in bytes a second
-	Release         int     // the newest major release of CUDA that the driver runs
+	Release         Release // the newest that the driver runs
 
 	context [1]uintptr // as the arguments of a call, which would otherwise allocate
 	// quiet is held while a stream is captured, and by the calls that may wait for the whole
@@ -48,9 +50,22 @@ type GPU struct {
 	quiet sync.Mutex
 }
 
+// Release is a version of CUDA.
+type Release struct{ Major, Minor int }
+
+func (r Release) String() string { return fmt.Sprintf("%d.%d", r.Major, r.Minor) }
+
+const (
+	// oldestMajor is the first release of CUDA that has all that is bound here, and newestMajor the
+	// last that is looked for where there is no driver to ask.
+	oldestMajor, newestMajor = 12, 13
+	// oldestArchitecture is the first with a dot product of bytes.
+	oldestArchitecture = 61
+)
+
 // Open returns the GPU, which then stays open.
 var Open = sync.OnceValues(func() (*GPU, error) {
-	if _, err := driver.load(append(places("libcuda.so.1"), "libcuda.so.1")); err != nil {
+	if err := driver.load(slices.Values(append(listedPlaces("libcuda.so.1"), "libcuda.so.1")), nil); err != nil {
 		return nil, fmt.Errorf("the NVIDIA driver cannot be loaded: %w", err)
 	}
 	var version, device int32
@@ -75,17 +90,28 @@ var Open = sync.OnceValues(func() (*GPU, error) {
 	check(cuDeviceGet, cuDeviceGet.call(uintptr(unsafe.Pointer(&device)), 0))
 	check(cuDeviceGetName, cuDeviceGetName.call(uintptr(unsafe.Pointer(&name[0])), uintptr(len(name)-1), uintptr(device)))
 	check(cuDevicePrimaryCtxRetain, cuDevicePrimaryCtxRetain.call(uintptr(unsafe.Pointer(&g.context)), uintptr(device)))
-	g.Name, g.Release = goString(&name[0]), int(version/1000)
+	g.Name, g.Release = goString(&name[0]), Release{int(version / 1000), int(version % 1000 / 10)}
 	g.Architecture = 10*attribute(capabilityMajor) + attribute(capabilityMinor)
 	g.Multiprocessors = attribute(multiprocessorCount)
 	g.Bandwidth = 2 * 1000 * float64(attribute(memoryKilohertz)) * float64(attribute(memoryBusBits)) / 8 // two transfers a clock
 	if err != nil {
 		return nil, fmt.Errorf("the CUDA device cannot be opened: %w", err)
-	} else if g.Release < oldestMajor {
-		return nil, fmt.Errorf("the NVIDIA driver runs CUDA %d, and smelt needs %d or later", g.Release, oldestMajor)
+	} else if g.Release.Major < oldestMajor {
+		return nil, fmt.Errorf("the NVIDIA driver runs CUDA %v, and smelt needs %d or later", g.Release, oldestMajor)
+	} else if g.Architecture < oldestArchitecture {
+		return nil, fmt.Errorf("%s is sm_%d, and smelt needs sm_%d (the GeForce GTX 10 series) or later", g.Name, g.Architecture, oldestArchitecture)
 	}
 	return g, nil
 })
+
+// newestLibraries is the last major release of CUDA whose libraries serve g. CUDA 13 dropped the GPUs
+// before Turing.
+func (g *GPU) newestLibraries() int {
+	if g.Architecture < 75 {
+		return 12
+	}
+	return g.Release.Major
+}
 
 // failure turns the result of one of the driver's functions into an error, or nil.
 func (f *function) failure(result uintptr) error {
@@ -119,6 +145,9 @@ func (g *GPU) do(f *function, args ...uintptr) error { return f.failure(g.call(f
 // Pointer is an address in device memory.
 type Pointer uint64
 
+// ErrNoMemory is the one error of Alloc's that freeing something may mend.
+var ErrNoMemory = errors.New("the GPU has too little memory")
+
 // Alloc returns device memory that is aligned to 256 bytes, and not cleared.
 func (g *GPU) Alloc(bytes int64) (Pointer, error) {
 	g.quiet.Lock()
@@ -127,9 +156,12 @@ func (g *GPU) Alloc(bytes int64) (Pointer, error) {
 	result := g.call(cuMemAlloc, uintptr(unsafe.Pointer(&p)), uintptr(max(bytes, 1))) // the driver refuses 0
 	if result == outOfMemory {
 		free, total := g.Memory()
-		return 0, fmt.Errorf("the GPU has too little memory: %d bytes are needed, and %s has %d free of %d", bytes, g.Name, free, total)
+		return 0, fmt.Errorf("%w: %d bytes are needed, and %s has %d free of %d", ErrNoMemory, bytes, g.Name, free, total)
 	}
-	return p, cuMemAlloc.failure(result)
+	if result != 0 {
+		return 0, cuMemAlloc.failure(result)
+	}
+	return p, nil
 }
 
 // Free releases what Alloc returned, or 0. No stream may have work left that uses it.

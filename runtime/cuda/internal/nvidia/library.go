@@ -1,5 +1,5 @@
-// Package nvidia binds NVIDIA's driver API, NVRTC and cuBLAS without cgo, and loads each at first
-// use. It knows nothing of models.
+// Package nvidia binds NVIDIA's driver API, NVRTC, cuBLASLt and cuDNN without cgo, and loads each at
+// first use. It knows nothing of models.
 //
 // Each function and constant is declared with its C name and type, and a test has a C++ compiler
 // check those against NVIDIA's headers.
@@ -9,9 +9,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
+	"iter"
 	"unsafe"
 )
 
@@ -24,12 +22,19 @@ type library struct {
 
 type function struct {
 	name, parameters string
+	result           string
 	address          uintptr
 }
 
 func (l *library) function(name, parameters string) *function {
-	f := &function{name: name, parameters: parameters}
+	f := &function{name: name, parameters: parameters, result: l.result}
 	l.functions = append(l.functions, f)
+	return f
+}
+
+// returning is for a function that does not return a status.
+func (f *function) returning(result string) *function {
+	f.result = result
 	return f
 }
 
@@ -41,60 +46,35 @@ func (l *library) constant(name string, value uintptr) uintptr {
 	return value
 }
 
-// load binds l to the first of paths that opens.
-func (l *library) load(paths []string) (string, error) {
-	var first error
-	for _, path := range paths {
-		handle, err := open(path)
-		if err != nil {
-			first = cmp.Or(first, err)
-			continue
-		}
-		for _, f := range l.functions {
-			if f.address, err = symbol(handle, f.name); err != nil {
-				return "", fmt.Errorf("%s is too old: it lacks %s", path, f.name)
-			}
-		}
-		return path, nil
+// bind points l's functions into the file at path.
+func (l *library) bind(path string) error {
+	handle, err := open(path)
+	if err != nil {
+		return err
 	}
-	return "", cmp.Or(first, errors.New("there is nowhere to look"))
+	for _, f := range l.functions {
+		if f.address, err = symbol(handle, f.name); err != nil {
+			return fmt.Errorf("%s is too old: it lacks %s", path, f.name)
+		}
+	}
+	return nil
 }
 
-// pathVariable lists the only folders to look in, if it is set. The driver may still be the system's.
-const pathVariable = "SMELT_CUDA_PATH"
-
-// places returns where a library's file may be: on the system's path, in a CUDA toolkit, or in
-// one of NVIDIA's wheels for the Python in use.
-func places(file string) []string {
-	var paths []string
-	if folders := os.Getenv(pathVariable); folders != "" {
-		for _, folder := range filepath.SplitList(folders) {
-			paths = append(paths, filepath.Join(folder, file))
-		}
-		return paths
-	}
-	paths = []string{file, filepath.Join(cmp.Or(os.Getenv("CUDA_HOME"), "/usr/local/cuda"), "lib64", file)}
-	home, _ := os.UserHomeDir()
-	python, _ := exec.LookPath("python3")
-	for _, prefix := range []string{filepath.Dir(filepath.Dir(python)), filepath.Join(home, ".local"), "/usr/local"} {
-		if filepath.IsAbs(prefix) {
-			wheels, _ := filepath.Glob(filepath.Join(prefix, "lib/python3*/*-packages/nvidia/*/lib", file))
-			paths = append(paths, wheels...)
+// load binds l to the first of paths that opens and, if there is a test, suits.
+func (l *library) load(paths iter.Seq[string], suits func(path string) error) error {
+	var unopened, unsuited error
+	for path := range paths {
+		if err := l.bind(path); err != nil {
+			unopened = cmp.Or(unopened, err)
+		} else if suits == nil {
+			return nil
+		} else if err := suits(path); err != nil {
+			unsuited = cmp.Or(unsuited, err)
+		} else {
+			return nil
 		}
 	}
-	return paths
-}
-
-// oldestMajor is the first release of CUDA that has all that is bound here.
-const oldestMajor = 12
-
-// releases returns the places of a library for each major release up to newest, the newest first.
-func releases(name string, newest int) []string {
-	var paths []string
-	for major := newest; major >= oldestMajor; major-- {
-		paths = append(paths, places(fmt.Sprintf("%s.so.%d", name, major))...)
-	}
-	return paths
+	return cmp.Or(unsuited, unopened, errors.New("there is nowhere to look"))
 }
 
 func cString(s string) *byte { return &append([]byte(s), 0)[0] }

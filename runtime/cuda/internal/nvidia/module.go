@@ -9,25 +9,22 @@ var (
 	cuModuleLoadData    = driver.function("cuModuleLoadData", "CUmodule*, const void*")
 	cuModuleUnload      = driver.function("cuModuleUnload", "CUmodule")
 	cuModuleGetFunction = driver.function("cuModuleGetFunction", "CUfunction*, CUmodule, const char*")
-	cuFuncSetAttribute  = driver.function("cuFuncSetAttribute", "CUfunction, CUfunction_attribute, int")
 	cuLaunchKernel      = driver.function("cuLaunchKernel",
 		"CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, CUstream, void**, void**")
-
-	maxDynamicShared = driver.constant("CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES", 8)
 )
 
-// Module is a cubin that is loaded on the GPU.
+// Module is compiled kernels that are loaded on the GPU.
 type Module struct {
 	gpu    *GPU
 	handle uintptr
 }
 
-// Load loads a cubin.
-func (g *GPU) Load(cubin []byte) (*Module, error) {
+// Load loads what Compile gave.
+func (g *GPU) Load(image []byte) (*Module, error) {
 	g.quiet.Lock()
 	defer g.quiet.Unlock()
 	m := &Module{gpu: g}
-	if err := g.do(cuModuleLoadData, uintptr(unsafe.Pointer(&m.handle)), uintptr(unsafe.Pointer(&cubin[0]))); err != nil {
+	if err := g.do(cuModuleLoadData, uintptr(unsafe.Pointer(&m.handle)), uintptr(unsafe.Pointer(&image[0]))); err != nil {
 		return nil, fmt.Errorf("the GPU does not take the compiled kernels: %w", err)
 	}
 	return m, nil
@@ -43,15 +40,12 @@ func (m *Module) Close() {
 // Kernel is a __global__ function of a module.
 type Kernel uintptr
 
-// Kernel finds a function, and allows it the given bytes of dynamic shared memory.
-func (m *Module) Kernel(name string, shared int) (Kernel, error) {
+// Kernel finds a function.
+func (m *Module) Kernel(name string) (Kernel, error) {
 	m.gpu.quiet.Lock()
 	defer m.gpu.quiet.Unlock()
 	var k Kernel
 	err := m.gpu.do(cuModuleGetFunction, uintptr(unsafe.Pointer(&k)), m.handle, uintptr(unsafe.Pointer(cString(name))))
-	if err == nil && shared > 0 {
-		err = m.gpu.do(cuFuncSetAttribute, uintptr(k), maxDynamicShared, uintptr(shared))
-	}
 	return k, err
 }
 

@@ -2,7 +2,6 @@ package nvidia
 
 import (
 	"os"
-	"os/exec"
 	"strings"
 	"testing"
 	"unsafe"
@@ -39,9 +38,7 @@ func TestStandInFindsFaults(t *testing.T) {
 		"half_a_barrier": "32 threads of half_a_barrier wait for others",
 		"half_a_shuffle": "32 threads of half_a_shuffle wait for others",
 	} {
-		child := exec.Command(os.Args[0], "-test.run", "^"+t.Name()+"$")
-		child.Env = append(os.Environ(), "FAULTY_KERNEL="+name)
-		if out, _ := child.CombinedOutput(); !strings.Contains(string(out), want) || !strings.Contains(string(out), "cuStreamSynchronize gives error") {
+		if out := gputest.Child(t, "FAULTY_KERNEL="+name); !strings.Contains(out, want) || !strings.Contains(out, "cuStreamSynchronize gives error") {
 			t.Errorf("%s gives\n%s\nwant %q", name, out, want)
 		}
 	}
@@ -60,7 +57,7 @@ func launchFaulty(name string) error {
 	if err != nil {
 		return err
 	}
-	k, _ := m.Kernel(name, 0)
+	k, _ := m.Kernel(name)
 	s, _ := g.NewStream()
 	memory, _ := g.Alloc(256)
 	if err := s.Launch(k, Grid{Blocks: 1, X: 64, Y: 1}, []uint64{uint64(memory), uint64(uintptr(unsafe.Pointer(&cubin[0])))}); err != nil {

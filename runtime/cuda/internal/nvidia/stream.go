@@ -9,6 +9,8 @@ var (
 	cuStreamCreate       = driver.function("cuStreamCreate", "CUstream*, unsigned")
 	cuStreamDestroy      = driver.function("cuStreamDestroy_v2", "CUstream")
 	cuStreamSynchronize  = driver.function("cuStreamSynchronize", "CUstream")
+	cuMemAllocHost       = driver.function("cuMemAllocHost_v2", "void**, size_t")
+	cuMemFreeHost        = driver.function("cuMemFreeHost", "void*")
 	cuMemcpyHtoDAsync    = driver.function("cuMemcpyHtoDAsync_v2", "unsigned long long, const void*, size_t, CUstream")
 	cuMemcpyDtoHAsync    = driver.function("cuMemcpyDtoHAsync_v2", "void*, unsigned long long, size_t, CUstream")
 	cuMemcpyDtoDAsync    = driver.function("cuMemcpyDtoDAsync_v2", "unsigned long long, unsigned long long, size_t, CUstream")
@@ -28,51 +30,106 @@ var (
 type Stream struct {
 	gpu    *GPU
 	handle uintptr
-	blas   uintptr // cuBLAS's handle, once it has been needed
+
+	blas, dnn uintptr // the libraries' handles, once they have been needed
+	staging   []byte  // pinned memory; its length is the part that uploads may still be reading
 
 	// Whatever the driver is given must be on the heap, where it does not move, and stay alive.
 	words     []uintptr
 	host      []byte
+	created   uintptr
 	arguments []*uint64
 }
 
 // NewStream returns a stream that waits for no other.
 func (g *GPU) NewStream() (*Stream, error) {
 	s := &Stream{gpu: g}
-	err := g.do(cuStreamCreate, uintptr(unsafe.Pointer(&s.handle)), nonBlocking)
-	return s, err
+	if err := g.do(cuStreamCreate, uintptr(unsafe.Pointer(&s.handle)), nonBlocking); err != nil {
+		return nil, err
+	}
+	return s, nil
 }
 
 // do is GPU.do with no allocation, for pointers only into what s holds.
 func (s *Stream) do(f *function, args ...uintptr) error {
 	s.words = append(s.words[:0], args...)
-	err := s.gpu.do(f, s.words...)
-	s.host = nil
-	return err
-}
-
-// hold returns the address of memory that the next call of do passes.
-func (s *Stream) hold(memory []byte) uintptr {
-	s.host = memory
-	return uintptr(unsafe.Pointer(&memory[0]))
+	return s.gpu.do(f, s.words...)
 }
 
 // Close waits for the stream's work, and releases it.
 func (s *Stream) Close() error {
-	err := s.Wait()
-	s.closeBLAS()
-	return cmp.Or(err, s.gpu.do(cuStreamDestroy, s.handle))
+	err := cmp.Or(s.Wait(), s.gpu.do(cuStreamDestroy, s.handle))
+	s.gpu.quiet.Lock()
+	defer s.gpu.quiet.Unlock()
+	if s.blas != 0 {
+		s.gpu.call(cublasLtDestroy, s.blas)
+	}
+	if s.dnn != 0 {
+		s.gpu.call(cudnnDestroy, s.dnn)
+	}
+	s.unpin()
+	return err
 }
 
 // Wait returns when all work is done.
-func (s *Stream) Wait() error { return s.do(cuStreamSynchronize, s.handle) }
+func (s *Stream) Wait() error {
+	err := s.do(cuStreamSynchronize, s.handle)
+	if err == nil {
+		s.staging = s.staging[:0]
+	}
+	return err
+}
 
-// Upload copies from the host. The driver stages Go's memory before it returns, so from may then change.
+const (
+	// uploadPiece is how much of a long upload the device can fetch while the host stages the next.
+	uploadPiece = 1 << 20
+	// Pinned memory cannot be paged out, so a stream takes what its uploads need, within these bounds.
+	leastStaging, mostStaging = 64 << 10, 16 << 20
+)
+
+// Upload copies from the host, which may change its memory at once. CUDA does not promise when it
+// reads pageable memory, so the bytes go through pinned memory of the stream's own.
 func (s *Stream) Upload(to Pointer, from []byte) error {
-	if len(from) == 0 {
+	for len(from) > 0 {
+		n := min(len(from), uploadPiece)
+		if err := s.makeRoom(n, len(from)); err != nil {
+			return err
+		}
+		s.staging = append(s.staging, from[:n]...)
+		staged := uintptr(unsafe.Pointer(&s.staging[len(s.staging)-n]))
+		if err := s.do(cuMemcpyHtoDAsync, uintptr(to), staged, uintptr(n), s.handle); err != nil {
+			return err
+		}
+		to, from = to+Pointer(n), from[n:]
+	}
+	return nil
+}
+
+// makeRoom makes sure that n more bytes can be staged, of an upload that has so many left.
+func (s *Stream) makeRoom(n, left int) error {
+	if len(s.staging)+n <= cap(s.staging) {
 		return nil
 	}
-	return s.do(cuMemcpyHtoDAsync, uintptr(to), s.hold(from), uintptr(len(from)), s.handle)
+	size := min(max(2*cap(s.staging), left, leastStaging), mostStaging)
+	if err := s.Wait(); err != nil || size == cap(s.staging) {
+		return err
+	}
+	s.gpu.quiet.Lock()
+	defer s.gpu.quiet.Unlock()
+	s.unpin()
+	var pinned *byte
+	if err := s.gpu.do(cuMemAllocHost, uintptr(unsafe.Pointer(&pinned)), uintptr(size)); err != nil {
+		return err
+	}
+	s.staging = unsafe.Slice(pinned, size)[:0]
+	return nil
+}
+
+func (s *Stream) unpin() {
+	if s.staging != nil {
+		s.gpu.call(cuMemFreeHost, uintptr(unsafe.Pointer(unsafe.SliceData(s.staging))))
+		s.staging = nil
+	}
 }
 
 // Download copies to the host, and waits.
@@ -80,7 +137,9 @@ func (s *Stream) Download(to []byte, from Pointer) error {
 	if len(to) == 0 {
 		return nil
 	}
-	return cmp.Or(s.do(cuMemcpyDtoHAsync, s.hold(to), uintptr(from), uintptr(len(to)), s.handle), s.Wait())
+	s.host = to
+	defer func() { s.host = nil }()
+	return cmp.Or(s.do(cuMemcpyDtoHAsync, uintptr(unsafe.Pointer(&to[0])), uintptr(from), uintptr(len(to)), s.handle), s.Wait())
 }
 
 // Copy copies within the device.
@@ -97,8 +156,8 @@ type Graph struct {
 	handle uintptr
 }
 
-// Capture returns the work that give gives the stream, which does not run it. give may only launch,
-// multiply, and copy within the device.
+// Capture returns the work that give gives the stream, which does not run it. give may only launch
+// kernels, copy within the device, and run plans that have run before.
 func (s *Stream) Capture(give func() error) (*Graph, error) {
 	g := s.gpu
 	g.quiet.Lock()

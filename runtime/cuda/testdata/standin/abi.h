@@ -4,6 +4,8 @@
 struct Triple { unsigned x, y, z; };
 struct Position { Triple thread, block, block_size, grid_size; };
 
+enum class Factors { half, brain, bytes };
+
 // A __global__ function.
 struct Entry {
   void (*run)(unsigned long long* arguments);
@@ -15,6 +17,8 @@ struct Entry {
 extern "C" {
 extern Position standin_position;
 extern char* standin_shared;
-void standin_block_barrier();
+bool standin_block_barrier(bool vote);  // returns whether any thread voted for
+unsigned standin_ballot(unsigned mask, bool vote);
+void standin_mma(Factors, const unsigned* words, void* sums);  // four words of A, two of B, and four sums
 unsigned long long standin_warp_exchange(unsigned mask, unsigned long long value, int from_lane);
 }

@@ -23,7 +23,7 @@
 #define SCALED(T) T, int
 MATH(fabs, ONE) MATH(sqrt, ONE) MATH(floor, ONE) MATH(ceil, ONE) MATH(rint, ONE) MATH(trunc, ONE)
 MATH(exp, ONE) MATH(expm1, ONE) MATH(log, ONE) MATH(log1p, ONE) MATH(tanh, ONE) MATH(erf, ONE)
-MATH(sin, ONE) MATH(cos, ONE) MATH(atan2, TWO) MATH(pow, TWO) MATH(fmod, TWO) MATH(fma, THREE) MATH(ldexp, SCALED)
+MATH(fmax, TWO) MATH(sin, ONE) MATH(cos, ONE) MATH(atan2, TWO) MATH(pow, TWO) MATH(fmod, TWO) MATH(fma, THREE) MATH(ldexp, SCALED)
 
 // build-module turns inline PTX into calls of these.
 inline float ptx_cvt_f32_f16(unsigned short bits) { return __builtin_bit_cast(_Float16, bits); }
@@ -34,8 +34,24 @@ inline int ptx_dp4a_u32_s32(unsigned a, unsigned b, unsigned sum) {
   return sum;
 }
 
+// An instruction of the tensor cores. Its sums are both read and written.
+#define MMA(name, Sum, factors) \
+  inline void ptx_mma_sync_aligned_##name(Sum& c0, Sum& c1, Sum& c2, Sum& c3, unsigned a0, unsigned a1, unsigned a2, unsigned a3, unsigned b0, unsigned b1) { \
+    const unsigned words[] = {a0, a1, a2, a3, b0, b1}; \
+    Sum c[] = {c0, c1, c2, c3}; \
+    standin_mma(factors, words, c); \
+    c0 = c[0], c1 = c[1], c2 = c[2], c3 = c[3]; \
+  }
+MMA(m16n8k16_row_col_f32_f16_f16_f32, float, Factors::half)
+MMA(m16n8k16_row_col_f32_bf16_bf16_f32, float, Factors::brain)
+MMA(m16n8k32_row_col_s32_u8_s8_s32, int, Factors::bytes)
+
 inline int standin_lane() { return (threadIdx.x + threadIdx.y * blockDim.x) % 32; }
-inline void __syncthreads() { standin_block_barrier(); }
+inline void __syncthreads() { standin_block_barrier(false); }
+inline int __syncthreads_or(int vote) { return standin_block_barrier(vote); }
+inline void __threadfence() {}
+inline int __ffs(unsigned bits) { return __builtin_ffs(bits); }
+inline unsigned __ballot_sync(unsigned mask, int vote) { return standin_ballot(mask, vote); }
 inline void __syncwarp(unsigned mask) { standin_warp_exchange(mask, 0, standin_lane()); }
 
 template <class T> T standin_shuffle(unsigned mask, T x, int from_lane) {
@@ -60,6 +76,9 @@ inline unsigned long long atomicCAS(unsigned long long* at, unsigned long long e
   if (old == expected) *at = value;
   return old;
 }
+
+inline unsigned atomicMax(unsigned* at, unsigned value) { const auto old = *at; *at = old > value ? old : value; return old; }
+inline unsigned atomicInc(unsigned* at, unsigned last) { const auto old = *at; *at = old >= last ? 0 : old + 1; return old; }
 
 extern "C" __attribute__((visibility("hidden"))) const char __ehdr_start[], _end[];
 

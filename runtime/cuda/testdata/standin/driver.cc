@@ -6,19 +6,21 @@
 #include <cstdio>
 #include <cstring>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "standin.h"
 
 typedef std::vector<std::function<CUresult()>> Work;
 struct CUctx_st {};
-struct CUstream_st { Work waiting, *capture; };
-struct CUgraph_st { Work work; };
-struct CUgraphExec_st { Work work; };
-struct CUfunc_st { std::string name; const Entry* entry; unsigned shared_limit; };
+struct CUstream_st { Work waiting, *capture; Live live; };
+struct CUgraph_st { Work work; Live live; };
+struct CUgraphExec_st { Work work; Live live; };
+struct CUfunc_st { std::string name; const Entry* entry; };
 struct CUmod_st { void* library; std::map<std::string, CUfunc_st> functions; };
 
 namespace {
@@ -29,6 +31,14 @@ CUctx_st primary;
 thread_local CUcontext current;
 CUresult sticky;  // a failed kernel ends the context
 std::set<CUstream> streams;
+std::map<const char*, size_t, std::greater<>> pinned;
+
+int architecture() { return getenv("STANDIN_ARCHITECTURE") ? atoi(getenv("STANDIN_ARCHITECTURE")) : 80; }
+
+bool is_pinned(const void* at, size_t bytes) {
+  const auto block = pinned.lower_bound((const char*)at);
+  return block != pinned.end() && (const char*)at + bytes <= block->first + block->second;
+}
 
 CUresult drain(CUstream stream) {
   if (stream->capture) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
@@ -45,6 +55,18 @@ bool any_capture() {
   return false;
 }
 
+// Returns the path of a library for the host that has the kernels of a source, or "".
+std::string build(const char* source) {
+  const std::string name = "/modules/" + std::to_string(getpid()) + ".cu", file = getenv("STANDIN_HOME") + name;
+  FILE* out = fopen(file.c_str(), "w");
+  if (!out || fputs(source, out) < 0 || fclose(out) != 0) return "";
+  char path[4096] = {};
+  FILE* built = popen(("\"$STANDIN_HOME/build-module\" \"$STANDIN_HOME" + name + "\"").c_str(), "r");
+  const bool succeeded = built && (fread(path, 1, sizeof path - 1, built), pclose(built) == 0);
+  unlink(file.c_str());
+  return succeeded ? path : "";
+}
+
 const std::map<CUresult, std::pair<const char*, const char*>> errors = {
 #define ERROR(name, meaning) {CUDA_ERROR_##name, {"CUDA_ERROR_" #name, meaning}}
     ERROR(INVALID_VALUE, "invalid argument"),
@@ -52,6 +74,7 @@ const std::map<CUresult, std::pair<const char*, const char*>> errors = {
     ERROR(NOT_INITIALIZED, "cuInit was not called"),
     ERROR(NO_DEVICE, "no device is visible"),
     ERROR(INVALID_IMAGE, "the module is not valid"),
+    ERROR(NO_BINARY_FOR_GPU, "the module is for another architecture"),
     ERROR(INVALID_CONTEXT, "this thread has no context"),
     ERROR(INVALID_HANDLE, "the handle is not valid"),
     ERROR(NOT_FOUND, "no such function"),
@@ -59,15 +82,21 @@ const std::map<CUresult, std::pair<const char*, const char*>> errors = {
     ERROR(MISALIGNED_ADDRESS, "a kernel used a misaligned address"),
     ERROR(LAUNCH_FAILED, "a kernel failed"),
     ERROR(STREAM_CAPTURE_UNSUPPORTED, "not allowed during a capture"),
+    ERROR(UNKNOWN, "the stand-in was told to fail"),
 };
 
 }  // namespace
 
 #define REQUIRE(condition, error) if (!(condition)) return CUDA_ERROR_##error
-#define STARTED std::lock_guard lock(one_at_a_time); REQUIRE(started, NOT_INITIALIZED)
-#define IN_CONTEXT STARTED; REQUIRE(current == &primary, INVALID_CONTEXT); if (sticky) return sticky
+#define MAY_FAIL REQUIRE(!told_to_fail(__func__), UNKNOWN)
+#define LOCKED std::lock_guard lock(one_at_a_time); REQUIRE(started, NOT_INITIALIZED)
+#define CURRENT LOCKED; REQUIRE(current == &primary, INVALID_CONTEXT)
+#define STARTED LOCKED; MAY_FAIL
+#define IN_CONTEXT CURRENT; if (sticky) return sticky; MAY_FAIL
 #define ON(stream) IN_CONTEXT; REQUIRE(streams.count(stream), INVALID_HANDLE)
 #define DONE return CUDA_SUCCESS
+// A call that releases something does so even if it then fails, or no caller could avoid a leak.
+#define RELEASED MAY_FAIL; return sticky
 
 void trace(const char* format, ...) {
   FILE* file = getenv("STANDIN_TRACE") ? fopen(getenv("STANDIN_TRACE"), "a") : nullptr;
@@ -80,13 +109,16 @@ void trace(const char* format, ...) {
 }
 
 CUresult enqueue(CUstream stream, std::function<CUresult()> work) {
-  ON(stream);
+  CURRENT;
+  REQUIRE(streams.count(stream), INVALID_HANDLE);
+  if (getenv("STANDIN_IDLE")) DONE;
   (stream->capture ? *stream->capture : stream->waiting).push_back(work);
   DONE;
 }
 
 CUresult cuInit(unsigned flags) {
   const char* visible = getenv("CUDA_VISIBLE_DEVICES");
+  MAY_FAIL;
   REQUIRE(flags == 0, INVALID_VALUE);
   REQUIRE(!visible || *visible, NO_DEVICE);
   started = true;
@@ -95,7 +127,7 @@ CUresult cuInit(unsigned flags) {
 
 // NVRTC asks for this, and crashes if it is missing.
 CUresult cuGetExportTable(const void**, const CUuuid*) { return CUDA_ERROR_NOT_SUPPORTED; }
-CUresult cuDriverGetVersion(int* version) { *version = CUDA_VERSION; DONE; }
+CUresult cuDriverGetVersion(int* version) { MAY_FAIL; *version = CUDA_VERSION; DONE; }
 
 CUresult cuGetErrorName(CUresult error, const char** text) {
   *text = errors.count(error) ? errors.at(error).first : nullptr;
@@ -113,8 +145,8 @@ CUresult cuDeviceGetName(char* name, int length, CUdevice) { STARTED; snprintf(n
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice) {
   STARTED;
   switch (attribute) {
-    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: *value = 8; DONE;
-    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: *value = 0; DONE;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: *value = architecture() / 10; DONE;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: *value = architecture() % 10; DONE;
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: *value = 2; DONE;  // so few that blocks take several tasks
     case CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE: *value = 1215000; DONE;
     case CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH: *value = 5120; DONE;
@@ -127,21 +159,48 @@ CUresult cuCtxSetCurrent(CUcontext context) { STARTED; current = context; DONE; 
 
 CUresult cuMemGetInfo(size_t* free, size_t* total) { IN_CONTEXT; *free = free_memory(), *total = total_memory(); DONE; }
 CUresult cuMemAlloc(CUdeviceptr* at, size_t bytes) { IN_CONTEXT; REQUIRE(!any_capture(), STREAM_CAPTURE_UNSUPPORTED); return allocate(at, bytes); }
-CUresult cuMemFree(CUdeviceptr at) { IN_CONTEXT; REQUIRE(!any_capture(), STREAM_CAPTURE_UNSUPPORTED); return release(at); }
+
+CUresult cuMemFree(CUdeviceptr at) {
+  CURRENT;
+  REQUIRE(!any_capture(), STREAM_CAPTURE_UNSUPPORTED);
+  REQUIRE(release(at) == CUDA_SUCCESS, INVALID_VALUE);
+  RELEASED;
+}
+
+CUresult cuMemAllocHost(void** at, size_t bytes) {
+  IN_CONTEXT;
+  REQUIRE(!any_capture(), STREAM_CAPTURE_UNSUPPORTED);
+  pinned[(char*)(*at = malloc(bytes))] = bytes, count_live(1);
+  DONE;
+}
+
+CUresult cuMemFreeHost(void* at) {
+  CURRENT;
+  REQUIRE(!any_capture(), STREAM_CAPTURE_UNSUPPORTED);
+  REQUIRE(pinned.erase((char*)at), INVALID_VALUE);
+  free(at), count_live(-1);
+  RELEASED;
+}
 
 CUresult cuStreamCreate(CUstream* stream, unsigned) { IN_CONTEXT; streams.insert(*stream = new CUstream_st{}); DONE; }
-CUresult cuStreamDestroy(CUstream stream) { ON(stream); drain(stream); streams.erase(stream); delete stream; DONE; }
 CUresult cuStreamSynchronize(CUstream stream) { ON(stream); return drain(stream); }
 
-// Pageable memory is staged before the call returns, and reaches the device later.
+CUresult cuStreamDestroy(CUstream stream) {
+  CURRENT;
+  REQUIRE(streams.erase(stream), INVALID_HANDLE);
+  drain(stream);
+  delete stream;
+  RELEASED;
+}
+
+// Pinned memory is read as late as can be. When pageable memory is read is not promised, so that is refused.
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstream stream) {
   ON(stream);
-  REQUIRE(!stream->capture, STREAM_CAPTURE_UNSUPPORTED);
-  REQUIRE(on_host(to, bytes), INVALID_VALUE);
+  REQUIRE(on_host(to, bytes) && is_pinned(from, bytes), INVALID_VALUE);
   trace("upload %zu\n", bytes);
-  return enqueue(stream, [=, staged = std::string((const char*)from, bytes)] {
-    REQUIRE(on_host(to, bytes), ILLEGAL_ADDRESS);
-    memcpy(on_host(to, bytes), staged.data(), bytes);
+  return enqueue(stream, [=] {
+    REQUIRE(on_host(to, bytes) && is_pinned(from, bytes), ILLEGAL_ADDRESS);
+    memcpy(on_host(to, bytes), from, bytes);
     DONE;
   });
 }
@@ -175,17 +234,17 @@ CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
 }
 
 CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
-  ON(stream);
-  REQUIRE(stream->capture, INVALID_VALUE);
-  *graph = new CUgraph_st{*stream->capture};
-  delete stream->capture;
-  stream->capture = nullptr;
+  CURRENT;
+  REQUIRE(streams.count(stream) && stream->capture, INVALID_VALUE);
+  const std::unique_ptr<Work> captured(std::exchange(stream->capture, nullptr));
+  MAY_FAIL;
+  *graph = new CUgraph_st{*captured};
   DONE;
 }
 
 CUresult cuGraphInstantiate(CUgraphExec* exec, CUgraph graph, unsigned long long) { IN_CONTEXT; *exec = new CUgraphExec_st{graph->work}; DONE; }
-CUresult cuGraphDestroy(CUgraph graph) { IN_CONTEXT; delete graph; DONE; }
-CUresult cuGraphExecDestroy(CUgraphExec exec) { IN_CONTEXT; delete exec; DONE; }
+CUresult cuGraphDestroy(CUgraph graph) { CURRENT; delete graph; RELEASED; }
+CUresult cuGraphExecDestroy(CUgraphExec exec) { CURRENT; delete exec; RELEASED; }
 
 CUresult cuGraphLaunch(CUgraphExec exec, CUstream stream) {
   ON(stream);
@@ -198,43 +257,36 @@ CUresult cuModuleLoadData(CUmodule* module, const void* data) {
   IN_CONTEXT;
   REQUIRE(!any_capture(), STREAM_CAPTURE_UNSUPPORTED);
   const char* source = (const char*)data;
-  REQUIRE(strncmp(source, source_mark, strlen(source_mark)) == 0 && memcmp(source + strlen(source) + 1, "\177ELF", 4) == 0, INVALID_IMAGE);
-  const std::string file = std::string(getenv("STANDIN_HOME")) + "/modules/" + std::to_string(getpid()) + ".cu";
-  FILE* out = fopen(file.c_str(), "w");
-  REQUIRE(out && fputs(source, out) >= 0 && fclose(out) == 0, INVALID_IMAGE);
-  const std::string command = "\"$STANDIN_HOME/build-module\" \"$STANDIN_HOME/modules/" + std::to_string(getpid()) + ".cu\"";
-  char path[4096] = {};
-  FILE* built = popen(command.c_str(), "r");
-  REQUIRE(built && (fread(path, 1, sizeof path - 1, built), pclose(built) == 0), INVALID_IMAGE);
-  unlink(file.c_str());
-  void* library = dlopen(path, RTLD_NOW);
+  REQUIRE(strncmp(source, source_mark, strlen(source_mark)) == 0, INVALID_IMAGE);
+  // PTX serves any later GPU, and a cubin only those of its generation.
+  const char* code = source + strlen(source) + 1;
+  const bool is_cubin = memcmp(code, "\177ELF", 4) == 0;
+  const int built_for = atoi(source + strlen(source_mark) + strlen("#define __CUDA_ARCH__")) / 10;
+  REQUIRE(is_cubin || strstr(code, "\n.target sm_"), INVALID_IMAGE);
+  REQUIRE(built_for <= architecture() && (!is_cubin || built_for / 10 == architecture() / 10), NO_BINARY_FOR_GPU);
+  static std::map<std::string, std::string> built;
+  if (built[source].empty()) built[source] = build(source);
+  REQUIRE(!built[source].empty(), INVALID_IMAGE);
+  void* library = dlopen(built[source].c_str(), RTLD_NOW);
   if (!library) fprintf(stderr, "stand-in GPU: %s\n", dlerror());
   REQUIRE(library, INVALID_IMAGE);
-  *module = new CUmod_st{library};
+  *module = new CUmod_st{library}, count_live(1);
   DONE;
 }
 
 // The functions are kept, so that a launch after this fails cleanly.
 CUresult cuModuleUnload(CUmodule module) {
-  IN_CONTEXT;
+  CURRENT;
   for (auto& [name, function] : module->functions) function.entry = nullptr;
-  dlclose(module->library);
-  DONE;
+  dlclose(module->library), count_live(-1);
+  RELEASED;
 }
 
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
   IN_CONTEXT;
   const Entry* entry = (const Entry*)dlsym(module->library, (std::string("entry_") + name).c_str());
   REQUIRE(entry, NOT_FOUND);
-  // Without leave, a block has 48 KiB in all, of which 20 are taken here to be static.
-  *function = &module->functions.insert({name, {name, entry, 28 << 10}}).first->second;
-  DONE;
-}
-
-CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
-  IN_CONTEXT;
-  REQUIRE(attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES && 0 <= value && value <= (163 - 20) << 10, INVALID_VALUE);
-  function->shared_limit = value;
+  *function = &module->functions.insert({name, {name, entry}}).first->second;
   DONE;
 }
 
@@ -244,7 +296,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned 
   REQUIRE(function && function->entry, INVALID_HANDLE);
   REQUIRE(gx - 1 < 0x7fffffff && gy - 1 < 65535 && gz - 1 < 65535, INVALID_VALUE);
   REQUIRE(bx - 1 < 1024 && by - 1 < 1024 && bz - 1 < 64 && bx * by * bz <= max_threads, INVALID_VALUE);
-  REQUIRE(shared <= function->shared_limit && parameters && !extra, INVALID_VALUE);
+  REQUIRE(shared <= 44 << 10 && parameters && !extra, INVALID_VALUE);  // of 48 KiB, 4 are taken here to be static
   std::vector<unsigned long long> arguments(function->entry->arguments);
   for (size_t i = 0; i < arguments.size(); i++) {
     if (const int size = function->entry->sizes[i]) memcpy(&arguments[i], parameters[i], size);

@@ -45,7 +45,7 @@ CUresult allocate(CUdeviceptr* at, size_t bytes) {
   char* memory = base + last_slot * slot_bytes;
   if (mprotect(memory, bytes, PROT_READ | PROT_WRITE) != 0) return CUDA_ERROR_OUT_OF_MEMORY;
   memset(memory, 0xff, std::min<size_t>(bytes, 64 << 20));  // NaN as any float
-  used += sizes[last_slot] = bytes;
+  used += sizes[last_slot] = bytes, count_live(1);
   *at = (CUdeviceptr)memory | device_bit;
   return CUDA_SUCCESS;
 }
@@ -55,7 +55,7 @@ CUresult release(CUdeviceptr at) {
   if (!memory || (memory - base) % slot_bytes != 0) return CUDA_ERROR_INVALID_VALUE;
   size_t& size = sizes[(memory - base) / slot_bytes];
   mmap(memory, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
-  used -= size;
+  used -= size, count_live(-1);
   size = 0;
   return CUDA_SUCCESS;
 }

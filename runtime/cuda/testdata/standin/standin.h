@@ -6,7 +6,7 @@
 
 #include "abi.h"
 
-// nvrtc.cc begins a cubin with this, then the source and a zero byte.
+// nvrtc.cc begins a cubin or PTX with this, then the source and a zero byte.
 constexpr char source_mark[] = "// source for the stand-in\n";
 
 constexpr unsigned max_threads = 1024;
@@ -29,6 +29,17 @@ extern Range stacks, dynamic_shared, image;
 // threads.cc
 CUresult run_grid(const char* name, const Entry&, unsigned long long* arguments, Triple grid, Triple block, size_t shared);
 [[noreturn]] void fail_kernel(CUresult, const char* format, ...);
+
+// faults.cc
+bool told_to_fail(const char* function);
+void count_live(int change);
+
+// Whatever the user of an API must release is one of these.
+struct Live {
+  Live() { count_live(1); }
+  Live(const Live&) = delete;
+  ~Live() { count_live(-1); }
+};
 
 // driver.cc
 CUresult enqueue(CUstream, std::function<CUresult()> work);

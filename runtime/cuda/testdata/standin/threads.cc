@@ -81,28 +81,76 @@ void run_block(Triple size) {
 
 }  // namespace
 
-void standin_block_barrier() {
+bool standin_block_barrier(bool vote) {
+  static bool votes, verdict;
+  votes = (at_barrier > 0 && votes) || vote;
   if (++at_barrier == count) {
-    at_barrier = 0;
+    at_barrier = 0, verdict = votes;
     wake(0, count, ~0u);
   }
   yield();
+  return verdict;  // the next one needs this thread too
 }
 
-unsigned long long standin_warp_exchange(unsigned mask, unsigned long long value, int from_lane) {
+// Waits for the lanes of a mask. The last to come calls all_here with the warp.
+template <class F> static unsigned long long meet(unsigned mask, unsigned long long value, const F& all_here) {
   Thread &self = threads[current], *warp = &threads[current / 32 * 32];
-  if (!(mask >> current % 32 & 1) || !(mask >> from_lane & 1)) fail_kernel(CUDA_ERROR_LAUNCH_FAILED, "uses a lane outside the mask %#x", mask);
-  self.mask = mask, self.given = value, self.from_lane = from_lane;
+  if (!(mask >> current % 32 & 1)) fail_kernel(CUDA_ERROR_LAUNCH_FAILED, "is outside the mask %#x", mask);
+  self.mask = mask, self.given = value;
   // The last to come is most often the last in order, so the search for an absent lane starts there.
   unsigned absent = mask;
   for (int lane; absent && warp[lane = backwards ? __builtin_ctz(absent) : 31 - __builtin_clz(absent)].mask == mask;) absent ^= 1u << lane;
   if (!absent) {
+    all_here(warp);
     for (int lane = 0; lane < 32; lane++)
-      if (mask >> lane & 1) warp[lane].taken = warp[warp[lane].from_lane].given, warp[lane].mask = 0;
+      if (mask >> lane & 1) warp[lane].mask = 0;
     wake(warp - threads, 32, mask);
   }
   yield();
   return self.taken;
+}
+
+unsigned long long standin_warp_exchange(unsigned mask, unsigned long long value, int from_lane) {
+  if (!(mask >> from_lane & 1)) fail_kernel(CUDA_ERROR_LAUNCH_FAILED, "uses a lane outside the mask %#x", mask);
+  threads[current].from_lane = from_lane;
+  return meet(mask, value, [=](Thread* warp) {
+    for (int lane = 0; lane < 32; lane++)
+      if (mask >> lane & 1) warp[lane].taken = warp[warp[lane].from_lane].given;
+  });
+}
+
+unsigned standin_ballot(unsigned mask, bool vote) {
+  return meet(mask, vote, [=](Thread* warp) {
+    unsigned votes = 0;
+    for (int lane = 0; lane < 32; lane++) votes |= (mask >> lane & warp[lane].given & 1) << lane;
+    for (int lane = 0; lane < 32; lane++)
+      if (mask >> lane & 1) warp[lane].taken = votes;
+  });
+}
+
+// The fragments are laid out as the PTX ISA has them, in "Matrix Fragments for mma.m16n8k16" and "for
+// mma.m16n8k32". A word holds `each` elements.
+template <class Sum, int each, class Decode> static void mma(const unsigned* words, void* sums, const Decode& decode) {
+  const struct Fragments { const unsigned* words; Sum* sums; } mine = {words, (Sum*)sums};
+  meet(~0u, (unsigned long long)&mine, [&](Thread* warp) {
+    Sum a[16][8 * each], b[8 * each][8], c[16][8] = {};
+    for (int lane = 0; lane < 32; lane++) {
+      const unsigned* its = ((Fragments*)warp[lane].given)->words;
+      for (int i = 0; i < 4 * each; i++) a[lane / 4 + i / each % 2 * 8][(lane % 4 + i / each / 2 * 4) * each + i % each] = decode(its[i / each], i % each, true);
+      for (int i = 0; i < 2 * each; i++) b[(lane % 4 + i / each * 4) * each + i % each][lane / 4] = decode(its[4 + i / each], i % each, false);
+    }
+    for (int row = 0; row < 16; row++)
+      for (int k = 0; k < 8 * each; k++)
+        for (int column = 0; column < 8; column++) c[row][column] += a[row][k] * b[k][column];
+    for (int lane = 0; lane < 32; lane++)
+      for (int i = 0; i < 4; i++) ((Fragments*)warp[lane].given)->sums[i] += c[lane / 4 + i / 2 * 8][lane % 4 * 2 + i % 2];
+  });
+}
+
+void standin_mma(Factors factors, const unsigned* words, void* sums) {
+  if (factors == Factors::half) mma<float, 2>(words, sums, [](unsigned w, int i, bool) { return (float)__builtin_bit_cast(_Float16, (unsigned short)(w >> 16 * i)); });
+  else if (factors == Factors::brain) mma<float, 2>(words, sums, [](unsigned w, int i, bool) { return __builtin_bit_cast(float, w >> 16 * i << 16); });
+  else mma<unsigned, 4>(words, sums, [](unsigned w, int i, bool of_a) { return of_a ? (unsigned char)(w >> 8 * i) : (signed char)(w >> 8 * i); });
 }
 
 void fail_kernel(CUresult error, const char* format, ...) {
