@@ -21,6 +21,7 @@ spec:
         - /mnt/models
         - --name={{.Name}}
         - --listen=0.0.0.0:8080
+        - --memory-budget=1000000000 # half of the limit below; the rest is for weights and requests
         - --drain-delay=5s # the image has no sleep for a preStop hook
       readinessProbe:
         httpGet:

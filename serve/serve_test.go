@@ -183,6 +183,7 @@ func TestREST(t *testing.T) {
 	s.awaitMetric(`smelt_requests_total{model="",protocol="rest",status="404"} 1`)
 	s.awaitMetric(`smelt_model_loads_total{model="broken",result="failed"} 1`)
 	s.awaitMetric(`smelt_request_memory_bytes 0`)
+	s.expect(`200 smelt_model_memory_bytes{model="double"} `, "GET /metrics", "")
 
 	s.handler.Drain()
 	s.expect(`503 {"ready":false}`, "GET /v2/health/ready", "")

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/smelt/smelt"
 	"github.com/smelt/smelt/serve"
 	"github.com/spf13/cobra"
 )
@@ -22,6 +23,7 @@ type serveFlags struct {
 	listen, logLevel           string
 	tokenFile, tlsCert, tlsKey string
 	drainDelay                 time.Duration
+	memoryBudget               int64
 }
 
 func serveCommand() *cobra.Command {
@@ -59,6 +61,7 @@ A file that changes is loaded again. SIGTERM ends the server once its requests a
 	flags.StringArrayVar(&c.ForceBatch, "force-batch", nil, "batch the model `NAME` even if it mixes rows, so that a result depends on other requests")
 	flags.IntVar(&c.MaxQueue, "max-queue", 256, "refuse a request if `N` wait for its model")
 	flags.Int64Var(&c.MaxBody, "max-body", 64<<20, "refuse a request of more than `BYTES`")
+	flags.Int64Var(&f.memoryBudget, "memory-budget", 8<<30, "let the runs of one model take `BYTES` together, weights aside")
 	flags.DurationVar(&c.Timeout, "timeout", time.Minute, "give a request this `TIME` to arrive, and as long to wait and run")
 	flags.DurationVar(&f.drainDelay, "drain-delay", time.Second, "after SIGTERM, take new requests for this `TIME` while load balancers notice")
 	flags.StringVar(&f.tokenFile, "token-file", "", "require the bearer token in `FILE`")
@@ -79,8 +82,8 @@ func (f *serveFlags) check(paths []string) (err error) {
 		return fmt.Errorf("--listen is %q, but must be HOST:PORT", f.listen)
 	case level.UnmarshalText([]byte(f.logLevel)) != nil:
 		return fmt.Errorf("--log-level is %q, but must be debug, info, warn or error", f.logLevel)
-	case min(int64(c.MaxBatch), int64(c.MaxQueue), c.MaxBody, int64(c.Timeout)) <= 0:
-		return errors.New("--max-batch, --max-queue, --max-body and --timeout must be positive")
+	case min(int64(c.MaxBatch), int64(c.MaxQueue), c.MaxBody, f.memoryBudget, int64(c.Timeout)) <= 0:
+		return errors.New("--max-batch, --max-queue, --max-body, --memory-budget and --timeout must be positive")
 	case min(c.Poll, f.drainDelay) < 0:
 		return errors.New("--poll and --drain-delay must not be negative")
 	case (f.tlsCert == "") != (f.tlsKey == ""):
@@ -92,6 +95,10 @@ func (f *serveFlags) check(paths []string) (err error) {
 	}
 	c.Paths, c.Logger = paths, slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
 	c.Options, err = f.options()
+	c.Options = append(c.Options, smelt.MemoryLimit(f.memoryBudget), smelt.MemoryBudget(f.memoryBudget))
+	if f.threads > 0 { // for all the models together
+		c.Options = append(c.Options, smelt.ShareCores(smelt.NewCores(f.threads)))
+	}
 	return err
 }
 
@@ -135,6 +142,9 @@ func (f *serveFlags) serve(ctx context.Context) error {
 	handler.Drain()
 	log.Info("draining")
 	time.Sleep(f.drainDelay)
+	// Shutdown drops a connection whose request it has not yet read, so the last to get in have a moment.
+	listener.Close()
+	time.Sleep(250 * time.Millisecond)
 	return server.Shutdown(context.Background()) // the handler bounds the time of each request
 }
 

@@ -16,7 +16,7 @@ import (
 // Metrics are those of one server. As a Handler it gives them in Prometheus' text format.
 type Metrics struct {
 	http.Handler
-	factory                   promauto.Factory
+	registry                  *prometheus.Registry
 	requests, loads           *prometheus.CounterVec
 	durations, waits, batches *prometheus.HistogramVec
 	waiting                   *prometheus.GaugeVec
@@ -36,7 +36,7 @@ func New() *Metrics {
 	seconds := prometheus.ExponentialBuckets(1e-4, 2, 20) // up to 52 s
 	return &Metrics{
 		Handler:   promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
-		factory:   factory,
+		registry:  registry,
 		requests:  counter("smelt_requests_total", "Inference requests, by the HTTP status of their result.", "model", "protocol", "status"),
 		loads:     counter("smelt_model_loads_total", "Attempts to load a model.", "model", "result"),
 		durations: histogram("smelt_request_duration_seconds", "Time from an inference request's arrival to its result.", seconds),
@@ -48,7 +48,17 @@ func New() *Metrics {
 
 // Gauge adds a figure that is read at each scrape.
 func (m *Metrics) Gauge(name, help string, read func() int64) {
-	m.factory.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return float64(read()) })
+	promauto.With(m.registry).NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return float64(read()) })
+}
+
+// GaugeByModel adds a figure for each model that is read at each scrape.
+func (m *Metrics) GaugeByModel(name, help string, read func() map[string]int64) {
+	description := prometheus.NewDesc(name, help, []string{"model"}, nil)
+	m.registry.MustRegister(prometheus.CollectorFunc(func(figures chan<- prometheus.Metric) {
+		for model, n := range read() {
+			figures <- prometheus.MustNewConstMetric(description, prometheus.GaugeValue, float64(n), model)
+		}
+	}))
 }
 
 // Request counts an inference request. model is empty if it named none that is known.

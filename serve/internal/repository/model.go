@@ -79,7 +79,7 @@ func (w *watchedSource) Graph(ctx context.Context, spec specialise.Spec) (*graph
 // load returns a model that is warm.
 func (r *Repository) load(ctx context.Context, id id, files *modelFS, log *slog.Logger) (_ *Model, err error) {
 	defer fault.Contain(&err, debug.SetPanicOnFault(true))
-	options := append([]smelt.Option{smelt.CheckWeights()}, r.Options...)
+	options := append([]smelt.Option{smelt.CheckWeights(), smelt.Name(id.name), smelt.Logger(r.Log)}, r.Options...)
 	s, err := settings.New(options)
 	if err != nil {
 		return nil, err

@@ -7,7 +7,6 @@ package repository
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"maps"
 	"net/http"
@@ -63,6 +62,7 @@ func Open(ctx context.Context, c Config) (*Repository, error) {
 		r.Close()
 		return nil, err
 	}
+	c.Metrics.GaugeByModel("smelt_model_memory_bytes", "Memory that a model's runs hold, weights aside.", r.memory)
 	if c.Poll > 0 {
 		ctx, r.stop = context.WithCancel(context.WithoutCancel(ctx))
 		r.watching.Go(func() { w.watch(ctx) })
@@ -101,7 +101,7 @@ func (e Entry) Reason() string {
 	if e.Failure == nil {
 		return ""
 	}
-	return fmt.Sprint(protocol.Sort(e.Failure))
+	return protocol.Sort(e.Failure).Message
 }
 
 // Versions returns the entries of one model, in ascending order.
@@ -119,6 +119,16 @@ func (r *Repository) Index() (entries []Entry) {
 		entries = append(entries, r.models[name]...)
 	}
 	return entries
+}
+
+func (r *Repository) memory() map[string]int64 {
+	bytes := map[string]int64{}
+	for _, e := range r.Index() {
+		if e.Model != nil {
+			bytes[e.name] += e.Model.compiled.Stats().Memory
+		}
+	}
+	return bytes
 }
 
 // record notes an attempt to load. A failure leaves the old model in place.
