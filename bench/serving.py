@@ -68,11 +68,15 @@ def request_body(case: Path, binary: bool) -> tuple[bytes, int | None]:
 def first_output(address: str, body: bytes, length: int | None) -> np.ndarray:
     header = "Inference-Header-Content-Length"
     headers = {"Content-Type": "application/octet-stream", header: str(length)}
-    request = Request(f"http://{address}/v2/models/m/infer", body, headers if length else {"Content-Type": "application/json"})
+    request = Request(
+        f"http://{address}/v2/models/m/infer", body, headers if length else {"Content-Type": "application/json"}
+    )
     for _ in range(600):
         try:
             with urlopen(request, timeout=120) as response:
-                result = InferenceServerClient.parse_response_body(response.read(), header_length=response.headers[header])
+                result = InferenceServerClient.parse_response_body(
+                    response.read(), header_length=response.headers[header]
+                )
         except OSError as error:
             if not isinstance(getattr(error, "reason", None), ConnectionRefusedError):
                 raise
@@ -124,7 +128,13 @@ def main() -> None:
         with ExitStack() as stack:
             addresses = start_servers(stack, args.compile, str(case / "model.onnx"))
             if case == args.cases[0]:
-                print("| model | tensors | clients | " + " | ".join(addresses) + " |\n" + "|---" * (3 + len(addresses)) + "|")
+                print(
+                    "| model | tensors | clients | "
+                    + " | ".join(addresses)
+                    + " |\n"
+                    + "|---" * (3 + len(addresses))
+                    + "|"
+                )
             for form in args.forms:
                 compare(case, form, addresses, args)
 

@@ -44,12 +44,14 @@ def object_faults(value: dict[str, object], schema: str, path: str) -> Iterator[
 
 
 def main() -> None:
-    found = []
+    found: list[str] = []
     for path in sys.argv[1:]:
         manifest = yaml.safe_load(Path(path).read_text())
         version = manifest["apiVersion"].removeprefix("serving.kserve.io/")
         found += faults(manifest, version.capitalize() + manifest["kind"], path)
-    sys.exit("\n".join(found)) if found else print(f"{len(sys.argv) - 1} manifests fit their schemas")
+    if found:
+        sys.exit("\n".join(found))
+    print(f"{len(sys.argv) - 1} manifests fit their schemas")
 
 
 if __name__ == "__main__":

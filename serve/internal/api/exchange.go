@@ -42,7 +42,8 @@ func (a *API) begin(w http.ResponseWriter, r *http.Request) (*exchange, *http.Re
 	r = r.WithContext(context.WithValue(r.Context(), exchangeKey{}, e))
 	if r.ContentLength != 0 {
 		e.awaitBody() // also for a body that no call reads, and that net/http then skips
-		r.Body = &body{ReadCloser: r.Body, exchange: e}
+		encoding := r.Header.Get("Grpc-Encoding")
+		r.Body = &body{ReadCloser: r.Body, exchange: e, expands: encoding != "" && encoding != "identity"}
 	}
 	_ = e.connection.SetWriteDeadline(e.arrived.Add(3 * a.Timeout)) // one each to send, to run and to receive
 	return e, r
@@ -53,9 +54,9 @@ func (e *exchange) awaitBody() {
 }
 
 // hold counts memory that the request keeps until its end.
-func (e *exchange) hold(bytes int) error {
-	e.holds += int64(bytes)
-	if e.held.Add(int64(bytes))/bodiesHeld > e.MaxBody {
+func (e *exchange) hold(bytes int64) error {
+	e.holds += bytes
+	if e.held.Add(bytes)/bodiesHeld > e.MaxBody {
 		return protocol.Errorf(http.StatusTooManyRequests, "the server has no memory for more requests; try again")
 	}
 	return nil
@@ -92,7 +93,13 @@ type body struct {
 	io.ReadCloser
 	*exchange
 	ended bool
+
+	// Connect expands a compressed message out of our sight, so until then it counts as the most it could be.
+	expands bool
 }
+
+// deflateRatio is the most that gzip and zlib can compress by.
+const deflateRatio = 1032
 
 func (b *body) Read(p []byte) (int, error) {
 	if !b.ended { // after that, a deadline would end net/http's watch for a client that leaves
@@ -100,9 +107,13 @@ func (b *body) Read(p []byte) (int, error) {
 	}
 	n, err := b.ReadCloser.Read(p)
 	b.ended = err != nil
+	size := int64(n)
+	if b.expands {
+		size = min(size*deflateRatio, b.MaxBody-b.holds)
+	}
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		err = protocol.Errorf(http.StatusRequestTimeout, "the body came too slowly")
-	} else if full := b.hold(n); full != nil {
+	} else if full := b.hold(size); full != nil {
 		err = full
 	}
 	return n, err

@@ -49,7 +49,7 @@ func (a *API) grpcRoutes() http.Handler {
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		writeGRPCError(w, r, protocol.Errorf(http.StatusNotImplemented, "there is no method %.100q", r.URL.Path))
 	})
-	return mux
+	return http.MaxBytesHandler(mux, a.MaxBody+smallBody) // Connect reads on through a message that it refuses
 }
 
 var errUnread = protocol.Invalidf("the gRPC message was too large, too slow or cut off")
@@ -90,6 +90,9 @@ func smallCall(path string, method protoreflect.MethodDescriptor, call func(quer
 func grpcInfer(ctx context.Context, message *[]byte) (*[]byte, error) {
 	e := exchangeOf(ctx)
 	e.err = nil
+	if err := e.hold(int64(len(*message)) - e.holds); err != nil { // its true size, now that it is expanded
+		return nil, grpcError(ctx, err)
+	}
 	request, err := protocol.ParseProto(*message, e.MaxBody)
 	if err != nil {
 		return nil, grpcError(ctx, err)

@@ -57,7 +57,7 @@ func (e *exchange) inputs(m *repository.Model, r *protocol.Request) (batch.Value
 		}
 		inputs[t.Name], size = t.Value, size+t.Size()
 	}
-	return inputs, e.hold(size)
+	return inputs, e.hold(int64(size))
 }
 
 func chooseOutputs(m *repository.Model, r *protocol.Request) (chosen []protocol.Tensor, err error) {

@@ -188,7 +188,7 @@ type expanded struct {
 
 func (x expanded) Read(p []byte) (int, error) {
 	n, err := x.Reader.Read(p)
-	if full := x.hold(n); full != nil {
+	if full := x.hold(int64(n)); full != nil {
 		return n, full
 	}
 	return n, err

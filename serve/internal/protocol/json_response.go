@@ -3,10 +3,12 @@ package protocol
 import (
 	"encoding/json"
 	"math"
+	"slices"
 	"strconv"
 	"unicode/utf8"
 
 	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/support/value"
 )
 
 // JSON returns r for REST: its JSON, and the bytes of each binary output, which follow that.
@@ -48,6 +50,13 @@ func appendString(text []byte, s string) []byte {
 }
 
 func appendElements(text []byte, t Tensor) ([]byte, error) {
+	if t.Elem == dtype.Float32 { // the usual case, without a switch for each element
+		text = slices.Grow(text, len("-0.012345678,")*t.Len())
+		for i, x := range value.Elems[float32](t.Value) {
+			text = appendFloat(comma(text, i), float64(x), 32)
+		}
+		return text, nil
+	}
 	for i := range t.Len() {
 		switch text = comma(text, i); {
 		case t.Elem == dtype.String && !utf8.ValidString(t.Strings[i]):
