@@ -8,19 +8,20 @@ import (
 
 // These are package runtime's types, so that most programs need only one import.
 type (
-	Model   = runtime.Model
-	Session = runtime.Session
-	Stream  = runtime.Stream
-	Port    = runtime.Port
-	Dim     = runtime.Dim
-	Value   = runtime.Value
-	Values  = runtime.Values
-	Element = runtime.Element
-	Option  = runtime.Option
-	Op      = runtime.Op
-	Error   = runtime.Error
-	Cores   = runtime.Cores
-	Stats   = runtime.Stats
+	Model    = runtime.Model
+	Session  = runtime.Session
+	Stream   = runtime.Stream
+	Port     = runtime.Port
+	Dim      = runtime.Dim
+	Value    = runtime.Value
+	Values   = runtime.Values
+	Element  = runtime.Element
+	Option   = runtime.Option
+	Op       = runtime.Op
+	Error    = runtime.Error
+	Cores    = runtime.Cores
+	Metadata = runtime.Metadata
+	Stats    = runtime.Stats
 )
 
 // These are package runtime's errors, for errors.Is. See [runtime.ErrInput] and those beside it.
@@ -54,6 +55,9 @@ func Map(keys, values *Value) *Value { return runtime.Map(keys, values) }
 // Data returns the elements of a tensor of Ts, and does not copy them.
 func Data[T Element](v *Value) ([]T, error) { return runtime.Data[T](v) }
 
+// Convert returns a copy of a tensor with another type of elements, such as "float16". See [runtime.Convert].
+func Convert(v *Value, elem string) (*Value, error) { return runtime.Convert(v, elem) }
+
 // Target picks what runs the model. See [runtime.Target].
 func Target(name string) Option { return runtime.Target(name) }
 
@@ -80,6 +84,9 @@ func MemoryLimit(bytes int64) Option { return runtime.MemoryLimit(bytes) }
 
 // CheckWeights makes loading an artifact read all its weights, and compare their checksum.
 func CheckWeights() Option { return runtime.CheckWeights() }
+
+// CopyWeights makes Open read a model's files in place of mapping them. See [runtime.CopyWeights].
+func CopyWeights() Option { return runtime.CopyWeights() }
 
 // CustomOp adds an op that a Go function computes, or replaces the one of its name.
 func CustomOp(op Op) Option { return runtime.CustomOp(op) }

@@ -14,6 +14,8 @@ package smelt
 import (
 	"errors"
 	"io/fs"
+	"os"
+	"runtime/debug"
 
 	"github.com/smelt/smelt/internal/model/compiler"
 	"github.com/smelt/smelt/internal/model/settings"
@@ -23,14 +25,14 @@ import (
 )
 
 // Open compiles the ONNX model at path, or loads the artifact there. The file is mapped, and must
-// not change until Close.
+// not change until Close, unless CopyWeights is given.
 func Open(path string, options ...Option) (*Model, error) {
-	return open(path, options, func(s *settings.Settings) (specialise.Source, error) { return compiler.Open(path, s) })
+	return open(path, settings.NamedAfter(path, options), func(s *settings.Settings) (specialise.Source, error) { return compiler.Open(path, s) })
 }
 
 // OpenFS is Open for the file called name in fsys, which also holds any external data.
 func OpenFS(fsys fs.FS, name string, options ...Option) (*Model, error) {
-	return open(name, options, func(s *settings.Settings) (specialise.Source, error) { return compiler.OpenFS(fsys, name, s) })
+	return open(name, settings.NamedAfter(name, options), func(s *settings.Settings) (specialise.Source, error) { return compiler.OpenFS(fsys, name, s) })
 }
 
 // Compile is Open for a file in memory that has no external data. It keeps data, which must not change.
@@ -38,19 +40,26 @@ func Compile(data []byte, options ...Option) (*Model, error) {
 	return open("the model", options, func(s *settings.Settings) (specialise.Source, error) { return compiler.Parse(data, s) })
 }
 
-func open(name string, options []Option, read func(*settings.Settings) (specialise.Source, error)) (*Model, error) {
+func open(name string, options []Option, read func(*settings.Settings) (specialise.Source, error)) (_ *Model, err error) {
+	defer fault.Contain(&err, debug.SetPanicOnFault(true))
 	s, err := settings.New(options)
 	if err != nil {
 		return nil, err
 	}
 	source, err := read(s)
-	if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
-		return nil, err
-	} else if err != nil {
-		return nil, fault.Default(ErrModel, err)
+	if err != nil {
+		return nil, blameModel(err)
 	}
 	model, err := runtime.New(source, options...)
 	return model, compiler.Named(name, err)
+}
+
+// blameModel makes an ErrModel of an error that has no kind, unless it is the file system's.
+func blameModel(err error) error {
+	if errors.As(err, new(*fs.PathError)) || errors.As(err, new(*os.LinkError)) {
+		return err
+	}
+	return fault.Default(ErrModel, err)
 }
 
 // Build compiles the ONNX model at path, and writes its artifact to out: whole, or not at all.
@@ -62,8 +71,8 @@ func Build(path, out string, options ...Option) error {
 	s.CheckWeights = true // an artifact that is written again gets new checksums
 	source, err := compiler.Open(path, s)
 	if err != nil {
-		return err
+		return blameModel(err)
 	}
 	defer source.Close()
-	return compiler.Named(path, compiler.WriteArtifact(out, source))
+	return blameModel(compiler.Named(path, compiler.WriteArtifact(out, source)))
 }

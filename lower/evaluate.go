@@ -70,7 +70,7 @@ func newEvaluator(m plan.Machine, body *graph.Graph, strided []graph.Strided) *e
 // visit names the element of v at index, and returns that index with 0 on the axes of size 1.
 func (e *evaluator) visit(v *graph.Value, index []dim.Expr) (element, []dim.Expr) {
 	if e.steps++; e.steps > mostSteps {
-		graph.Failf("the kernel is too large: it is past the limit of %d steps", mostSteps)
+		graph.FailPastLimit("the kernel is too large: it is past the limit of %d steps", mostSteps)
 	}
 	index = slices.Clone(index)
 	var text strings.Builder

@@ -11,11 +11,14 @@ import (
 	"io/fs"
 	"path"
 	"path/filepath"
+	"runtime/debug"
+	"strings"
 
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/mapfile"
 	"github.com/smelt/smelt/internal/model/onnxpb"
 	"github.com/smelt/smelt/internal/model/specialise"
+	"github.com/smelt/smelt/internal/support/fault"
 	"github.com/smelt/smelt/onnx/internal/importer"
 )
 
@@ -23,12 +26,15 @@ import (
 type Model struct {
 	model importer.Model
 	data  []byte
-	files mapfile.Set
+	files *mapfile.Set
 }
 
 // Open maps the model at path. Its external data must lie in the same folder or below it.
-func Open(path string) (*Model, error) {
-	m := new(Model)
+func Open(path string) (*Model, error) { return OpenIn(new(mapfile.Set), path) }
+
+// OpenIn is Open through a set of files, which the model takes over.
+func OpenIn(files *mapfile.Set, path string) (*Model, error) {
+	m := &Model{files: files}
 	absolute, err := filepath.Abs(path) // weights are found later, perhaps from another directory
 	if err != nil {
 		return nil, err
@@ -53,12 +59,14 @@ func Open(path string) (*Model, error) {
 
 // OpenFS reads the model called name, and any external data beside it, from fsys.
 func OpenFS(fsys fs.FS, name string) (*Model, error) {
-	data, err := fs.ReadFile(fsys, name)
+	data, err := mapfile.ReadFS(fsys, name)
 	if err != nil {
 		return nil, err
 	}
-	m := new(Model)
-	m.model.External = remembered(func(location string) ([]byte, error) { return fs.ReadFile(fsys, path.Join(path.Dir(name), location)) })
+	m := &Model{files: new(mapfile.Set)}
+	m.model.External = remembered(func(location string) ([]byte, error) {
+		return mapfile.ReadFS(fsys, path.Join(path.Dir(name), location))
+	})
 	if err := m.parse(data); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
@@ -67,7 +75,7 @@ func OpenFS(fsys fs.FS, name string) (*Model, error) {
 
 // Parse reads a model that has no external data. It keeps data, which must not change.
 func Parse(data []byte) (*Model, error) {
-	m := new(Model)
+	m := &Model{files: new(mapfile.Set)}
 	if err := m.parse(data); err != nil {
 		return nil, err
 	}
@@ -75,6 +83,7 @@ func Parse(data []byte) (*Model, error) {
 }
 
 func (m *Model) parse(data []byte) (err error) {
+	defer fault.Contain(&err, debug.SetPanicOnFault(true))
 	m.data = data
 	m.model.Model, err = onnxpb.ParseModel(data)
 	return err
@@ -84,6 +93,25 @@ func (m *Model) parse(data []byte) (err error) {
 // a default. The types of the outputs are only hints: an imported graph has the true ones.
 func (m *Model) Ports(options specialise.Options) (inputs, outputs []specialise.Port, err error) {
 	return m.model.Ports(options)
+}
+
+// Metadata is what the file says about itself. Bytes that are not UTF-8 become U+FFFD.
+func (m *Model) Metadata() specialise.Metadata {
+	file, text := m.model.Model, func(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
+	about := specialise.Metadata{
+		Producer: text(file.Producer), ProducerVersion: text(file.ProducerVersion), Domain: text(file.Domain), Version: file.Version,
+		Doc: text(file.Doc), GraphName: text(file.Graph.Name), Opsets: map[string]int{},
+	}
+	for domain, version := range file.Opsets {
+		about.Opsets[text(domain)] = version
+	}
+	for _, p := range file.Properties {
+		if about.Properties == nil {
+			about.Properties = map[string]string{}
+		}
+		about.Properties[text(p.Key)] = text(p.Value)
+	}
+	return about
 }
 
 // Import builds the graph that spec picks. Where inputs decide the graph's structure and spec does

@@ -11,6 +11,7 @@ import (
 	"github.com/smelt/smelt/internal/ir/weights"
 	"github.com/smelt/smelt/internal/mapfile"
 	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/support/memory"
 	"github.com/smelt/smelt/internal/support/value"
 )
 
@@ -48,7 +49,7 @@ func centre(p *packer, folder *folding.Folder, w quantised) (q quadWeights, ok b
 	defer mapfile.Evict(source.Data)
 	codes := source.Data
 	if strided, _ := p.place(w.codes); !strided.IsDense(w.codes.Type) {
-		codes = make([]byte, depth*columns)
+		codes = memory.Aligned(depth * columns)
 		rows.FillPanels(codes, source.Data)
 	}
 	q, fits := inQuads(codes, zeros, shape, signed)

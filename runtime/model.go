@@ -28,6 +28,7 @@ type model struct {
 	ports           []runner.Port // the inputs again
 	twins           []twin
 	target          string
+	metadata        specialise.Metadata
 	programs        programs
 	engine          *runner.Engine
 	idle            *runner.Idle[*Session] // those that Run has finished with
@@ -54,6 +55,7 @@ func New(source specialise.Source, options ...Option) (*Model, error) {
 		return nil, errors.Join(err, source.Close())
 	}
 	m.inputs, m.outputs = source.Ports()
+	m.metadata = specialise.MetadataOf(source)
 	for _, port := range m.inputs {
 		m.ports = append(m.ports, numbered.Port(port.Name, port.Type))
 	}

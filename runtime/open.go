@@ -11,14 +11,19 @@ import (
 	"github.com/smelt/smelt/internal/support/fault"
 )
 
-// Open loads the artifact at path. The file is mapped, and must not change until Close.
+// Open loads the artifact at path. The file is mapped, and must not change until Close, unless
+// CopyWeights is given.
 func Open(path string, options ...Option) (*Model, error) {
-	files := new(mapfile.Set)
+	s, err := settings.New(options)
+	if err != nil {
+		return nil, err
+	}
+	files := &mapfile.Set{Copy: s.CopyWeights}
 	data, err := files.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	m, err := load(data, files, options)
+	m, err := load(data, files, settings.NamedAfter(path, options))
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), files.Close())
 	}
@@ -27,11 +32,11 @@ func Open(path string, options ...Option) (*Model, error) {
 
 // OpenFS loads the artifact called name in fsys, into memory of its own.
 func OpenFS(fsys fs.FS, name string, options ...Option) (*Model, error) {
-	data, err := fs.ReadFile(fsys, name)
+	data, err := mapfile.ReadFS(fsys, name)
 	if err != nil {
 		return nil, err
 	}
-	m, err := Load(data, options...)
+	m, err := Load(data, settings.NamedAfter(name, options)...)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
@@ -61,3 +66,8 @@ func load(data []byte, files *mapfile.Set, options []Option) (*Model, error) {
 
 // CheckWeights makes loading an artifact read all its weights, and compare their checksum.
 func CheckWeights() Option { return func(s *settings.Settings) { s.CheckWeights = true } }
+
+// CopyWeights makes Open read a model's files into memory in place of mapping them, so that they
+// may be overwritten, or on Windows replaced, while the model is open. A model that is compiled for
+// its inputs reads a file of external data when it first needs that.
+func CopyWeights() Option { return func(s *settings.Settings) { s.CopyWeights = true } }

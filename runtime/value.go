@@ -15,7 +15,7 @@ type Value value.Opaque
 type Values map[string]*Value
 
 // Element is the set of Go types that the elements of a tensor can have. Tensors of other types,
-// such as float16, are made with Raw and read with Bytes.
+// such as float16, are made with Convert or Raw, and read with Convert or Bytes.
 type Element interface {
 	bool | int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 |
 		float32 | float64 | complex64 | complex128 | string

@@ -12,6 +12,7 @@ import (
 	"github.com/smelt/smelt/cmd/compile/internal/bench"
 	"github.com/smelt/smelt/cmd/compile/internal/progress"
 	"github.com/smelt/smelt/codegen"
+	"github.com/smelt/smelt/internal/support/clock"
 	"github.com/spf13/cobra"
 )
 
@@ -92,13 +93,13 @@ func (f *runFlags) measure(cmd *cobra.Command, path string, seconds float64, opt
 		}
 		return newBenchReport(report.Load, 0, report.Times), nil
 	}
-	start := time.Now()
+	start := clock.Now()
 	model, ports, err := f.open(path, options...)
 	if err != nil {
 		return nil, err
 	}
 	defer model.Close()
-	load := time.Since(start)
+	load := clock.Now() - start
 	values, err := f.inputs.read(cmd, ports)
 	if err != nil {
 		return nil, err
@@ -106,11 +107,11 @@ func (f *runFlags) measure(cmd *cobra.Command, path string, seconds float64, opt
 	progress.Say(cmd.Context(), "timing")
 	session, inputs, outputs := model.NewSession(), public(values), smelt.Values{}
 	run := func() error { return session.Run(cmd.Context(), inputs, outputs) }
-	start = time.Now()
+	start = clock.Now()
 	if err := run(); err != nil {
 		return nil, err
 	}
-	first := time.Since(start)
+	first := clock.Now() - start
 	times, err := bench.Time(seconds, run)
 	if err != nil {
 		return nil, err

@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"log/slog"
+	"os"
 	"regexp"
 	"slices"
 	"strconv"
@@ -53,8 +55,11 @@ var (
 	renamedDim = regexp.MustCompile(`^(.+):(\d+)=([^=]+)$`)
 )
 
+// warnings prints what makes a model much slower than it should be.
+var warnings = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+
 func (f *modelFlags) options() ([]smelt.Option, error) {
-	options := []smelt.Option{smelt.Threads(f.threads), smelt.Outputs(f.outputs...), smelt.SkipPasses(f.skip...)}
+	options := []smelt.Option{smelt.Threads(f.threads), smelt.Outputs(f.outputs...), smelt.SkipPasses(f.skip...), smelt.Logger(warnings)}
 	if f.target != "" {
 		if !slices.Contains(targets, f.target) {
 			return nil, misusef("there is no target %q; %s", f.target, suggest.Hint(f.target, targets))
@@ -118,7 +123,7 @@ func (f *modelFlags) load(path string, more ...smelt.Option) (specialise.Source,
 	if err != nil {
 		return nil, nil, err
 	}
-	s, err := settings.New(append(options, more...))
+	s, err := settings.New(settings.NamedAfter(path, append(options, more...)))
 	if err != nil {
 		return nil, nil, err
 	}

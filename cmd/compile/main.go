@@ -11,6 +11,7 @@ import (
 	"runtime/debug"
 
 	"github.com/smelt/smelt/cmd/compile/internal/progress"
+	"github.com/smelt/smelt/internal/support/fault"
 	"github.com/spf13/cobra"
 )
 
@@ -35,7 +36,10 @@ func verb(body func(cmd *cobra.Command, model string) error) func(*cobra.Command
 			cmd.SetErr(line.Notes(os.Stderr))
 		}
 		defer exitIfStuck(cmd)()
-		err := body(cmd, args[0])
+		err := func() (err error) {
+			defer fault.Contain(&err, debug.SetPanicOnFault(true))
+			return body(cmd, args[0])
+		}()
 		if _, misused := errors.AsType[misuse](err); err == nil || misused {
 			return err
 		} else if errors.Is(err, context.Canceled) {

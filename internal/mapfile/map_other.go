@@ -2,15 +2,14 @@
 
 package mapfile
 
-import (
-	"io"
-	"os"
-)
+import "os"
 
-func mapAll(f *os.File, size int) ([]byte, error) {
-	data := make([]byte, size)
-	_, err := io.ReadFull(f, data)
-	return data, err
+func mapAll(f *os.File, _ int) ([]byte, error) {
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	return readAll(f, info)
 }
 
 func unmap([]byte) error { return nil }

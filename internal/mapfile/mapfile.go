@@ -1,6 +1,7 @@
 // Package mapfile gives the contents of files as read-only memory, mapped where the system can.
 //
-// It imports only the standard library, since emitted packages carry a copy of its source.
+// Reading a mapping whose file has been cut short is a fault, which ends the process unless the
+// goroutine is within fault.Contain.
 package mapfile
 
 import (
@@ -14,6 +15,9 @@ import (
 
 // Set holds files until it is closed. The zero value is empty, and it is safe for many goroutines.
 type Set struct {
+	// Copy has the files read into memory, so that they may change or be replaced afterwards.
+	Copy bool
+
 	mu    sync.Mutex
 	files map[string][]byte
 }
@@ -29,7 +33,7 @@ func (s *Set) Open(path string) ([]byte, error) {
 	if data, ok := s.files[key]; ok {
 		return data, nil
 	}
-	data, err := open(path)
+	data, err := s.open(path)
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +50,7 @@ func (s *Set) Close() error {
 	defer s.mu.Unlock()
 	var errs []error
 	for path, data := range s.files {
-		if len(data) == 0 {
+		if len(data) == 0 || s.Copy {
 			continue
 		}
 		forget(data)
@@ -58,7 +62,7 @@ func (s *Set) Close() error {
 	return errors.Join(errs...)
 }
 
-func open(path string) ([]byte, error) {
+func (s *Set) open(path string) ([]byte, error) {
 	// This comes before opening, which on a pipe would wait for a writer.
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		return nil, fmt.Errorf("%s is a directory, not a file", path)
@@ -80,6 +84,13 @@ func open(path string) ([]byte, error) {
 	}
 	if size == 0 {
 		return []byte{}, nil // no system maps an empty file
+	}
+	if s.Copy {
+		data, err := readAll(f, info)
+		if err != nil {
+			return nil, &fs.PathError{Op: "read", Path: path, Err: err}
+		}
+		return data, nil
 	}
 	data, err := mapAll(f, size)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/support/fault"
 	"github.com/smelt/smelt/internal/support/sizes"
 )
 
@@ -34,6 +35,11 @@ type Failure struct{ Err error }
 
 // Failf abandons the graph that is being built.
 func Failf(format string, args ...any) { panic(Failure{fmt.Errorf(format, args...)}) }
+
+// FailPastLimit is Failf for what may be valid, but is too large.
+func FailPastLimit(format string, args ...any) {
+	panic(Failure{fault.Errorf(fault.ErrLimit, format, args...)})
+}
 
 // Catch, when deferred, turns a Failure into *err.
 func Catch(err *error) {

@@ -105,7 +105,7 @@ func (s *scope) afford(elem dtype.Type, shape []int) {
 	n, err := value.Count(shape)
 	check(err)
 	if bytes := int64(n) * int64(elem.Size()); bytes > s.MaxBytes {
-		graph.Failf("a tensor %v%v needs %d bytes of memory, which is over the limit of %d", elem, shape, bytes, s.MaxBytes)
+		graph.FailPastLimit("a tensor %v%v needs %d bytes of memory, which is over the limit of %d", elem, shape, bytes, s.MaxBytes)
 	}
 	check(system.Obtainable(int64(n) * int64(elem.Size())))
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/support/fault"
 	"github.com/smelt/smelt/internal/support/library"
 	"github.com/smelt/smelt/internal/support/value"
 )
@@ -90,7 +91,7 @@ func (s *scope) call(op graph.Call, in []*value.Value) []*value.Value {
 
 func (s *scope) affordCall(bytes int64) error {
 	if bytes > s.MaxBytes {
-		return fmt.Errorf("the call needs %d bytes, which is too large: the limit is %d", bytes, s.MaxBytes)
+		return fault.Errorf(fault.ErrLimit, "the call needs %d bytes, which is too large: the limit is %d", bytes, s.MaxBytes)
 	}
 	return nil
 }

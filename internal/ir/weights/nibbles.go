@@ -3,6 +3,7 @@ package weights
 import (
 	"encoding/binary"
 
+	"github.com/smelt/smelt/internal/support/memory"
 	"github.com/smelt/smelt/internal/support/value"
 )
 
@@ -22,7 +23,7 @@ func (l Layout) FillNibbles(to, from []byte) {
 
 // FillWideNibbles writes the form WideNibbles of a constant's bytes.
 func (l Layout) FillWideNibbles(to, from []byte) {
-	wide := make([]byte, 2*len(from))
+	wide := memory.Aligned(2 * len(from))
 	for i, pair := range from {
 		wide[2*i], wide[2*i+1] = pair&15, pair>>4
 	}

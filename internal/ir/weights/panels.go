@@ -1,13 +1,16 @@
 package weights
 
 import (
+	"cmp"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"sync"
 
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/kernel"
 	"github.com/smelt/smelt/internal/mapfile"
+	"github.com/smelt/smelt/internal/support/fault"
 	"github.com/smelt/smelt/internal/support/value"
 )
 
@@ -60,11 +63,18 @@ func InParallel(panels, bytes int, do func(first, last int)) {
 	const worthStarting = 256 << 10
 	var all sync.WaitGroup
 	parts := min(runtime.GOMAXPROCS(0), 1+bytes/worthStarting, max(panels, 1))
-	for part := 1; part < parts; part++ {
-		all.Go(func() { do(panels*part/parts, panels*(part+1)/parts) })
+	failures := make([]error, parts)
+	run := func(part int) {
+		defer fault.Contain(&failures[part], debug.SetPanicOnFault(true)) // the weights' file may have been cut short
+		do(panels*part/parts, panels*(part+1)/parts)
 	}
-	do(0, panels/parts)
-	all.Wait()
+	for part := 1; part < parts; part++ {
+		all.Go(func() { run(part) })
+	}
+	run(0)
+	if all.Wait(); cmp.Or(failures...) != nil {
+		panic(cmp.Or(failures...))
+	}
 }
 
 type panelCopy struct {

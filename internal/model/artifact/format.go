@@ -49,6 +49,8 @@ type description struct {
 	Weights []uint64 `json:"weights,omitempty"` // the length of each
 	Packed  []packed `json:"packed,omitempty"`
 
+	Metadata specialise.Metadata `json:"metadata,omitzero"` // beside a graph; a carried model has its own
+
 	Dims    map[string]int `json:"dims,omitempty"`
 	Renames []rename       `json:"renames,omitempty"`
 	Outputs []string       `json:"outputs,omitempty"`
@@ -74,6 +76,8 @@ type Graphs struct {
 	General *graph.Graph
 	Parted  *graph.Graph // for inputs that contradict the names of their dims, or nil
 	Skip    []string     // the target's passes that will not run
+
+	Metadata specialise.Metadata
 }
 
 // Carried is an ONNX model that must be compiled for its inputs or during a run, and how to compile it.

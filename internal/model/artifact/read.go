@@ -13,11 +13,12 @@ import (
 
 // File is an artifact's contents: a neutral graph, or a carried model.
 type File struct {
-	graph   *graph.Graph
-	parted  string // is parsed when a run needs it
-	plain   [][]byte
-	weights weights.Cache
-	skip    []string
+	graph    *graph.Graph
+	parted   string // is parsed when a run needs it
+	plain    [][]byte
+	weights  weights.Cache
+	skip     []string
+	metadata specialise.Metadata
 
 	Carried *Carried
 }
@@ -79,7 +80,7 @@ func (r *reader) contents(version uint32, text, model []byte) (*File, error) {
 	if err := json.Unmarshal(text, &d); err != nil {
 		return nil, err
 	}
-	f := &File{skip: d.Skip}
+	f := &File{skip: d.Skip, metadata: d.Metadata}
 	plain, err := r.weights(d, &f.weights)
 	if err != nil {
 		return nil, err

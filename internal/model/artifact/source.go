@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"runtime/debug"
 	"slices"
 
 	"github.com/smelt/smelt/internal/ir/graph"
@@ -14,7 +15,8 @@ import (
 )
 
 // Load reads an artifact as s asks.
-func Load(data []byte, s *settings.Settings) (*File, error) {
+func Load(data []byte, s *settings.Settings) (_ *File, err error) {
+	defer fault.Contain(&err, debug.SetPanicOnFault(true))
 	if len(s.Dims)+len(s.Renames)+len(s.Outputs)+len(s.Skip) > 0 {
 		return nil, errors.New("an artifact is compiled already: choose its dims, outputs and passes when you compile the ONNX model")
 	}
@@ -40,9 +42,12 @@ func (s *Source) Ports() (inputs, outputs []specialise.Port) {
 	return specialise.Only(s.file.graph).Ports()
 }
 
+// Metadata is that of the model from which the artifact was made.
+func (s *Source) Metadata() specialise.Metadata { return s.file.metadata }
+
 // Neutral returns the stored graphs with all their weights.
 func (s *Source) Neutral() (graphs Graphs, err error) {
-	graphs = Graphs{General: s.file.graph, Skip: s.optimizer.Skip}
+	graphs = Graphs{General: s.file.graph, Skip: s.optimizer.Skip, Metadata: s.file.metadata}
 	if s.optimizer.Weights.Restore(graphs.General); s.file.parted != "" {
 		if graphs.Parted, err = s.parted(); err == nil {
 			s.optimizer.Weights.Restore(graphs.Parted)

@@ -29,7 +29,7 @@ func WriteGraphs(w io.Writer, graphs Graphs) error {
 	if err != nil {
 		return err
 	}
-	d := description{Skip: skip}
+	d := description{Skip: skip, Metadata: graphs.Metadata}
 	var plain [][]byte
 	numbers := map[memory]int{}
 	number := func(v *value.Value) int {

@@ -39,6 +39,9 @@ func fromONNX(file *onnx.Model, memory io.Closer, s *settings.Settings) (special
 // true ones.
 func (s *Source) Ports() (inputs, outputs []specialise.Port) { return s.inputs, s.outputs }
 
+// Metadata is what the file says about itself.
+func (s *Source) Metadata() specialise.Metadata { return s.file.Metadata() }
+
 // Import returns the graph for spec, before any pass.
 func (s *Source) Import(ctx context.Context, spec specialise.Spec) (*graph.Graph, error) {
 	return s.file.ImportContext(ctx, s.settings.Options, spec)
@@ -77,7 +80,7 @@ func (s *Source) Neutral() (stored artifact.Graphs, err error) {
 		}
 		return g, err
 	}
-	stored.Skip = s.settings.Skip
+	stored.Skip, stored.Metadata = s.settings.Skip, s.Metadata()
 	if stored.General, err = neutral(specialise.Spec{}); err != nil || !specialise.SharesDims(s.inputs) {
 		return stored, err
 	}

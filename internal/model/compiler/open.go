@@ -5,33 +5,40 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"runtime/debug"
 	"slices"
 
 	"github.com/smelt/smelt/internal/mapfile"
 	"github.com/smelt/smelt/internal/model/artifact"
 	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/internal/model/specialise"
+	"github.com/smelt/smelt/internal/support/fault"
 	"github.com/smelt/smelt/onnx"
 	"github.com/smelt/smelt/passes"
 )
 
-// Open maps the ONNX model or artifact at path.
-func Open(path string, s *settings.Settings) (specialise.Source, error) {
-	files := new(mapfile.Set)
+// Open maps the ONNX model or artifact at path, or copies it if s says so.
+func Open(path string, s *settings.Settings) (source specialise.Source, err error) {
+	files := &mapfile.Set{Copy: s.CopyWeights}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, files.Close())
+		}
+	}()
+	defer fault.Contain(&err, debug.SetPanicOnFault(true))
 	data, err := files.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	if artifact.Is(data) {
-		source, err := fromArtifact(data, files, s)
+		source, err = fromArtifact(data, files, s)
 		return source, Named(path, err)
 	}
-	defer files.Close()
-	file, err := onnx.Open(path)
+	file, err := onnx.OpenIn(files, path)
 	if err != nil {
 		return nil, err
 	}
-	source, err := fromONNX(file, file, s)
+	source, err = fromONNX(file, file, s)
 	return source, Named(path, err)
 }
 
@@ -47,7 +54,7 @@ func OpenFS(fsys fs.FS, name string, s *settings.Settings) (specialise.Source, e
 		return nil, err
 	}
 	if artifact.Is(head) {
-		data, err := fs.ReadFile(fsys, name)
+		data, err := mapfile.ReadFS(fsys, name)
 		if err != nil {
 			return nil, err
 		}

@@ -15,10 +15,24 @@ import (
 func (m *Model) Encode() []byte {
 	var w message
 	w.ints(modelIRVersion, int64(m.IRVersion))
+	w.name(modelProducer, m.Producer)
+	w.name(modelProducerVersion, m.ProducerVersion)
+	w.name(modelDomain, m.Domain)
+	if m.Version != 0 {
+		w.ints(modelVersion, m.Version)
+	}
+	w.name(modelDoc, m.Doc)
 	nest(&w, modelGraph, m.Graph)
 	w.opsets(modelOpset, m.Opsets)
+	nest(&w, modelProperty, m.Properties...)
 	nest(&w, modelFunction, m.Functions...)
 	return w
+}
+
+func (p Property) encode() (m message) {
+	m.texts(propertyKey, p.Key)
+	m.texts(propertyValue, p.Value)
+	return m
 }
 
 func (m *message) opsets(number protowire.Number, opsets map[string]int) {

@@ -2,7 +2,7 @@
 //
 // Bytes come in and plain structs go out, with no meaning attached: no op is looked up and no name
 // is resolved. Weights stay where they lie in the input, so it must outlive them. What a compiler
-// has no use for (doc strings, metadata, the shapes declared for inner values) is dropped.
+// has no use for (the doc strings of nodes, the shapes declared for inner values) is dropped.
 package onnxpb
 
 import (
@@ -16,7 +16,14 @@ type Model struct {
 	Opsets    map[string]int // by domain
 	Graph     *Graph
 	Functions []*Function
+
+	Producer, ProducerVersion, Domain, Doc string
+	Version                                int64
+	Properties                             []Property
 }
+
+// Property is an entry of a model's metadata_props.
+type Property struct{ Key, Value string }
 
 // Graph is a GraphProto.
 type Graph struct {

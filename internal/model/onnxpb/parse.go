@@ -67,6 +67,18 @@ func (f field) model() *Model {
 		switch f.number {
 		case modelIRVersion:
 			m.IRVersion = int(f.int())
+		case modelProducer:
+			m.Producer = f.text()
+		case modelProducerVersion:
+			m.ProducerVersion = f.text()
+		case modelDomain:
+			m.Domain = f.text()
+		case modelVersion:
+			m.Version = f.int()
+		case modelDoc:
+			m.Doc = f.text()
+		case modelProperty:
+			m.Properties = append(m.Properties, f.property())
 		case modelOpset:
 			f.opset(m.Opsets)
 		case modelGraph:
@@ -76,6 +88,18 @@ func (f field) model() *Model {
 		}
 	}
 	return m
+}
+
+func (f field) property() (p Property) {
+	for f := range f.fields() {
+		switch f.number {
+		case propertyKey:
+			p.Key = f.text()
+		case propertyValue:
+			p.Value = f.text()
+		}
+	}
+	return p
 }
 
 func (f field) opset(opsets map[string]int) {

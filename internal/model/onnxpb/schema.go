@@ -8,10 +8,19 @@ import (
 
 // The field numbers of onnx-ml.proto and onnx-data.proto, a message to a paragraph.
 const (
-	modelIRVersion = 1
-	modelGraph     = 7
-	modelOpset     = 8
-	modelFunction  = 25
+	modelIRVersion       = 1
+	modelProducer        = 2
+	modelProducerVersion = 3
+	modelDomain          = 4
+	modelVersion         = 5
+	modelDoc             = 6
+	modelGraph           = 7
+	modelOpset           = 8
+	modelProperty        = 14
+	modelFunction        = 25
+
+	propertyKey   = 1
+	propertyValue = 2
 
 	opsetDomain  = 1
 	opsetVersion = 2

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/support/fault"
 	"github.com/smelt/smelt/internal/support/value"
 )
 
@@ -16,7 +17,7 @@ const maxDense = 1 << 27
 // densify returns the value of a sparse tensor of n elements.
 func (t *Tensor) densify(n int, external opener) (*value.Value, error) {
 	if n > maxDense {
-		return nil, fmt.Errorf("it is sparse with shape %v, which is over the limit of %d elements", t.Shape, maxDense)
+		return nil, fault.Errorf(fault.ErrLimit, "it is sparse with shape %v, which is over the limit of %d elements", t.Shape, maxDense)
 	}
 	values, err := t.Sparse.Values.decode(external)
 	if err != nil {

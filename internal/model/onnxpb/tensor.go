@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/support/memory"
 	"github.com/smelt/smelt/internal/support/value"
 )
 
@@ -99,7 +100,7 @@ func unpack(elem dtype.Type, raw []byte, n int) []byte {
 	per, bits := perByte(elem), elem.Bits()
 	switch {
 	case per > 1:
-		data := make([]byte, n)
+		data := memory.Aligned(n)
 		for i := range data {
 			top := raw[i/per] << (8 - bits - i%per*bits)
 			if elem.IsSigned() {
@@ -110,7 +111,7 @@ func unpack(elem dtype.Type, raw []byte, n int) []byte {
 		}
 		return data
 	case elem == dtype.Bool && n > 0 && slices.Max(raw) > 1:
-		data := make([]byte, n)
+		data := memory.Aligned(n)
 		for i, b := range raw {
 			data[i] = min(b, 1)
 		}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"path/filepath"
 	"time"
 
 	"github.com/smelt/smelt/internal/ir/dim"
@@ -73,6 +74,11 @@ func (s *Settings) Log() *slog.Logger {
 		return slog.New(slog.DiscardHandler)
 	}
 	return s.Logger.With("model", s.Name)
+}
+
+// NamedAfter returns options in which a model has the name of its file, unless they give it another.
+func NamedAfter[Option ~func(*Settings)](path string, options []Option) []Option {
+	return append([]Option{func(s *Settings) { s.Name = filepath.Base(path) }}, options...)
 }
 
 // New applies options to the defaults.

@@ -22,6 +22,7 @@ type processor struct {
 
 	// These describe the launch in progress.
 	number int
+	work   int64 // of each task
 	args   abi.Args
 	stride int // between the parts of scratch that the workers have
 
@@ -55,12 +56,12 @@ func (p *processor) Launch(f *Frame, l *Launch) error {
 		return fmt.Errorf("%s: %w", l.Label, err)
 	}
 	p.bindArgs(f, l)
-	p.fault.Site = 0
-	if tasks, work := f.sizes[l.Tasks], f.sizes[l.Work]; f.stillBrief(tasks, work) {
+	p.fault.Site, p.work = 0, f.sizes[l.Work]
+	if tasks := f.sizes[l.Tasks]; f.stillBrief(tasks, p.work) {
 		p.do(0, 0, int(tasks))
 	} else if err := f.ctx.Err(); err != nil {
 		return err
-	} else if err := f.client.Divide(p, int(tasks), work, f.stop); errors.Is(err, pool.ErrStopped) {
+	} else if err := f.client.Divide(p, int(tasks), p.work, f.stop); errors.Is(err, pool.ErrStopped) {
 		return f.ctx.Err()
 	} else if err != nil {
 		return fmt.Errorf("%s: %w", l.Label, err)
@@ -107,6 +108,9 @@ func (p *processor) prepare(kernel int, scratch int64) (err error) {
 func (p *processor) Do(thread, first, last int) {
 	if labels := p.runner.Labels; labels != nil {
 		labels.Apply(p.number)
+	}
+	if watch := p.runner.engine.watch; watch != nil {
+		watch(int64(last-first) * p.work)
 	}
 	p.do(thread, first, last)
 }

@@ -20,12 +20,16 @@ type Config struct {
 	// Allocate, if set, gives each tensor on the host a block of its own, of just its size. Tests
 	// use it to put an inaccessible page beside each.
 	Allocate func(bytes int) []byte
+	// Watch, if set, is called by each thread before some tasks of a kernel, with roughly how many scalar
+	// operations they take. Tests use it to count work. It misses what a run does within briefWork.
+	Watch func(operations int64)
 }
 
 // Engine is what the runs of a model share: threads, and limits on memory. It is safe for many goroutines.
 type Engine struct {
 	host    hostMemory
 	threads *pool.Pool
+	watch   func(operations int64)
 	limit   int64
 	budget  *budget // or nil
 	held    atomic.Int64
@@ -33,7 +37,7 @@ type Engine struct {
 
 // NewEngine starts the threads of a model.
 func NewEngine(c Config) *Engine {
-	e := &Engine{host: hostMemory{c.Allocate}, threads: pool.NewWithin(c.Cores, c.Threads), limit: DefaultMemoryLimit}
+	e := &Engine{host: hostMemory{c.Allocate}, threads: pool.NewWithin(c.Cores, c.Threads), watch: c.Watch, limit: DefaultMemoryLimit}
 	if c.MemoryLimit > 0 {
 		e.limit = min(c.MemoryLimit, math.MaxInt/2)
 	}

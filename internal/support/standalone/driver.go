@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/smelt/smelt/internal/support/clock"
 	"github.com/smelt/smelt/internal/support/value"
 )
 
@@ -45,15 +46,15 @@ func Serve(open Opener) {
 }
 
 func (r *Report) fill(j *Job, open Opener) error {
-	began := time.Now()
+	began := clock.Now()
 	run, outputs, err := open(j)
-	if r.Load = time.Since(began); err == nil {
+	if r.Load = clock.Now() - began; err == nil {
 		err = run()
 	}
-	began = time.Now()
+	began = clock.Now()
 	for before := time.Duration(0); err == nil && j.Measure > 0 && (len(r.Times) < 3 || before < j.Measure); {
 		err = run()
-		now := time.Since(began)
+		now := clock.Now() - began
 		r.Times, before = append(r.Times, now-before), now
 	}
 	if slices.Sort(r.Times); err == nil {

@@ -3,6 +3,7 @@ package safety
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -17,12 +18,16 @@ var lengthy = map[string]string{
 	"products": `g(float x) => (y) <int64[2] n = {1024, 1024}> { a = Expand(x, n)  y = Loop<body = b(i, go, u) => (go, v) { v = MatMul(u, u) }>("", "", a) }`,
 }
 
+func lengthyInputs(model *smelt.Model) smelt.Values {
+	if len(model.Inputs()) > 1 {
+		return feed(model, "float {0}, int64[1] {100000000000}")
+	}
+	return feed(model, "float {0}")
+}
+
 // lateness cancels a run, and returns how long it went on for.
 func lateness(t testing.TB, model *smelt.Model) time.Duration {
-	inputs := feed(model, "float {0}")
-	if len(model.Inputs()) > 1 {
-		inputs = feed(model, "float {0}, int64[1] {100000000000}")
-	}
+	inputs := lengthyInputs(model)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancelled := make(chan time.Time, 1)
 	time.AfterFunc(30*time.Millisecond, func() { cancelled <- time.Now(); cancel() })
@@ -32,9 +37,30 @@ func lateness(t testing.TB, model *smelt.Model) time.Duration {
 	return time.Since(<-cancelled)
 }
 
+// A run is cancelled as one of its threads starts on some tasks. Each thread may still do as many.
 func TestCancelling(t *testing.T) {
+	const threads, mostOperations = 3, 1 << 26 // a tile of a GEMM, which takes under a millisecond
 	for name, text := range lengthy {
-		t.Run(name, func(t *testing.T) { lateness(t, compile(t, text)) })
+		t.Run(name, func(t *testing.T) {
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			var started, late, largest atomic.Int64
+			model := compile(t, text, smelt.Threads(threads), watch(func(operations int64) {
+				if started.Add(1) == 20 {
+					cancel()
+				}
+				if ctx.Err() != nil {
+					late.Add(1)
+					raise(&largest, operations)
+				}
+			}))
+			if _, err := model.Run(ctx, lengthyInputs(model)); !errors.Is(err, context.Canceled) {
+				t.Fatalf("got %v", err)
+			}
+			if late.Load() > threads || largest.Load() > mostOperations {
+				t.Errorf("after the cancel, threads started %d times on up to %d operations", late.Load(), largest.Load())
+			}
+		})
 	}
 }
 

@@ -2,9 +2,11 @@ package safety
 
 import (
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/smelt/smelt"
+	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/internal/support/value"
 	"github.com/smelt/smelt/internal/testing/onnxtext"
 )
@@ -59,6 +61,15 @@ func wantError(t *testing.T, err error, text string) {
 	t.Helper()
 	if err == nil || !strings.Contains(err.Error(), text) {
 		t.Errorf("got the error %v, want one with %q", err, text)
+	}
+}
+
+// watch is the option that shows a model's work to f.
+func watch(f func(operations int64)) smelt.Option { return func(s *settings.Settings) { s.Watch = f } }
+
+func raise(most *atomic.Int64, n int64) {
+	for old := most.Load(); n > old && !most.CompareAndSwap(old, n); {
+		old = most.Load()
 	}
 }
 

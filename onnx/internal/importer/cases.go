@@ -42,7 +42,7 @@ func (n *Node) run(build Build, operands []*graph.Value) (results []*graph.Value
 		if i >= len(attempt.results) || attempt.results[i] == nil {
 			graph.Failf("it has no output %d", i)
 		} else if rank := attempt.results[i].Rank(); rank > n.im.options.MaxRank {
-			failPastLimit("it gives %d axes, past the limit of %d", rank, n.im.options.MaxRank)
+			graph.FailPastLimit("it gives %d axes, past the limit of %d", rank, n.im.options.MaxRank)
 		}
 		results = append(results, attempt.results[i])
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/smelt/smelt/internal/model/onnxpb"
 	"github.com/smelt/smelt/internal/model/specialise"
 	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/support/fault"
 )
 
 // Attrs are the attributes for Emit. Each is an int, bool, float64, string, []int, []float64 or
@@ -40,7 +41,7 @@ func (n *Node) As(op string, inputs ...*graph.Value) *graph.Value {
 func (n *Node) emit(op string, outputs int, attrs map[string]attribute, asked func(any), inputs []*graph.Value) []*graph.Value {
 	build := registry[specialise.OpName{Op: op}].at(LatestOpset)
 	if build == nil {
-		graph.Failf("it needs the op %s, which is not supported", op)
+		check(fault.Errorf(fault.ErrModel, "it needs the op %s, which is not supported", op))
 	}
 	inner := &Node{
 		Builder: n.Builder, Name: op, Opset: LatestOpset, im: n.im, onAsk: asked,

@@ -139,8 +139,6 @@ func (im *importer) passOn(err error) {
 	}
 }
 
-func failPastLimit(format string, args ...any) { check(fault.Errorf(fault.ErrLimit, format, args...)) }
-
 func try(f func()) (err error) {
 	defer graph.Catch(&err)
 	f()

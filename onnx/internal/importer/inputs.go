@@ -61,7 +61,7 @@ func (im *importer) declareInput(port specialise.Port, spec specialise.Spec) bin
 		return d
 	})
 	if t.Rank() > im.options.MaxRank || t.Bytes() == dim.Overflow {
-		graph.Failf("is %v, which is too large or has more axes than the limit of %d", t, im.options.MaxRank)
+		graph.FailPastLimit("is %v, which is too large or has more axes than the limit of %d", t, im.options.MaxRank)
 	}
 	if _, fixed := spec.Shapes[port.Name]; leaf.AnyRank && t.Kind != value.Tensor && !fixed {
 		im.openContainers = append(im.openContainers, port.Name)

@@ -227,6 +227,6 @@ func (n *Node) Single(v *graph.Value) *graph.Value {
 // checkAxisCount refuses a shape or a list of axes that is too long, before anything is built on it.
 func (n *Node) checkAxisCount(length dim.Expr) {
 	if count, fixed := length.Const(); fixed && count > int64(n.im.options.MaxRank) {
-		failPastLimit("it is given %d axes, past the limit of %d", count, n.im.options.MaxRank)
+		graph.FailPastLimit("it is given %d axes, past the limit of %d", count, n.im.options.MaxRank)
 	}
 }

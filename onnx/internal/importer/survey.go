@@ -8,6 +8,7 @@ import (
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/model/onnxpb"
 	"github.com/smelt/smelt/internal/model/specialise"
+	"github.com/smelt/smelt/internal/support/fault"
 )
 
 // surveyor looks over a model before anything is built, visiting each function once.
@@ -25,7 +26,7 @@ func (im *importer) survey(p *plan) {
 	s := surveyor{im, map[string]bool{}, map[*onnxpb.Function]*extent{}}
 	s.visit(p, 0)
 	if len(s.unsupported) > 0 {
-		graph.Failf("the model uses ops that are not supported: %s", strings.Join(slices.Sorted(maps.Keys(s.unsupported)), ", "))
+		check(fault.Errorf(fault.ErrModel, "the model uses ops that are not supported: %s", strings.Join(slices.Sorted(maps.Keys(s.unsupported)), ", ")))
 	}
 }
 
@@ -73,12 +74,12 @@ func (s surveyor) visitFunction(f *onnxpb.Function, depth int) *extent {
 
 func (s surveyor) checkNesting(depth int) {
 	if depth > s.options.MaxNesting {
-		graph.Failf("subgraphs and functions are nested deeper than the limit of %d", s.options.MaxNesting)
+		graph.FailPastLimit("subgraphs and functions are nested deeper than the limit of %d", s.options.MaxNesting)
 	}
 }
 
 func (s surveyor) checkNodes(nodes int) {
 	if nodes > s.options.MaxNodes {
-		graph.Failf("with its functions inlined, the model has more nodes than the limit of %d", s.options.MaxNodes)
+		graph.FailPastLimit("with its functions inlined, the model has more nodes than the limit of %d", s.options.MaxNodes)
 	}
 }

@@ -134,7 +134,7 @@ func (n *Node) bind(v *graph.Value) []dim.Expr {
 	}
 	count := n.Static(v.Len())
 	if count > maxBound {
-		failPastLimit("it takes %d sizes from one tensor, which is over the limit of %d", count, maxBound)
+		graph.FailPastLimit("it takes %d sizes from one tensor, which is over the limit of %d", count, maxBound)
 	}
 	symbols := make([]dim.Expr, count)
 	for i := range symbols {

@@ -72,7 +72,7 @@ func (g nGrams) hashes(offsets *Value) *Value {
 
 	const limit = 64 // each order is a node
 	if n.Static(longest) > limit {
-		graph.Failf("its max_ngram_size is %v, past the limit of %d", longest, limit)
+		graph.FailPastLimit("its max_ngram_size is %v, past the limit of %d", longest, limit)
 	}
 	mix, mixes := n.Slice(terms, 1, dim.Expr{}, dim.One), []*Value{}
 	for j := 1; j < n.Static(longest); j++ {

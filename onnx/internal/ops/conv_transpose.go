@@ -88,7 +88,7 @@ func phasesAlong(n *Node, s sliding, i int) (all []phases) {
 	common := int(new(big.Int).GCD(nil, nil, big.NewInt(int64(stride)), big.NewInt(int64(dilation))).Int64())
 	taps, period := n.Static(s.Taps[i]), stride/common
 	if min(taps, period) > mostPhases {
-		graph.Failf("its taps fall into %d phases on axis %d, past the limit of %d", min(taps, period), 2+i, mostPhases)
+		graph.FailPastLimit("its taps fall into %d phases on axis %d, past the limit of %d", min(taps, period), 2+i, mostPhases)
 	}
 	var reached []phases
 	for tap := range min(taps, period) {

@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"math"
 	"sync"
-	"time"
 	"unsafe"
 
 	"github.com/smelt/smelt/codegen"
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/kernel"
 	"github.com/smelt/smelt/internal/ir/point"
+	"github.com/smelt/smelt/internal/support/clock"
 	"github.com/smelt/smelt/internal/support/dtype"
 )
 
@@ -47,7 +47,7 @@ func MeasurePeak(target codegen.Target, threads int) (Peak, error) {
 	perSecond := func(f kernel.Func, amount float64) float64 {
 		best := math.Inf(1)
 		for range rounds {
-			start := time.Now()
+			start := clock.Now()
 			var group sync.WaitGroup
 			for first := range threads {
 				group.Go(func() {
@@ -58,7 +58,7 @@ func MeasurePeak(target codegen.Target, threads int) (Peak, error) {
 				})
 			}
 			group.Wait()
-			best = min(best, time.Since(start).Seconds())
+			best = min(best, (clock.Now() - start).Seconds())
 		}
 		return amount * sums * length * tasks / best / 1e9
 	}

@@ -4,6 +4,8 @@ package bench
 import (
 	"slices"
 	"time"
+
+	"github.com/smelt/smelt/internal/support/clock"
 )
 
 // Time warms run up, and then calls it for that many seconds and three times at least. It returns
@@ -15,12 +17,12 @@ func Time(seconds float64, run func() error) ([]time.Duration, error) {
 		}
 	}
 	var times []time.Duration
-	start := time.Now()
+	start := clock.Now()
 	for before := time.Duration(0); len(times) < 3 || before.Seconds() < seconds; {
 		if err := run(); err != nil {
 			return nil, err
 		}
-		now := time.Since(start)
+		now := clock.Now() - start
 		times, before = append(times, now-before), now
 	}
 	slices.Sort(times)
