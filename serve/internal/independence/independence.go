@@ -3,7 +3,8 @@
 //
 // The proof is an abstract interpretation of the graph, fused or not. Each value is either shared,
 // which is the same whatever the batch, or is split into rows along one axis. An op with no rule
-// here, or one used outside its rule, ends the proof. So a new op costs batching, never a right answer.
+// here is followed through its graph.Define. If it has neither, or is used outside its rule, the
+// proof ends. So a new op may cost batching, but never a right answer.
 package independence
 
 import (

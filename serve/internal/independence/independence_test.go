@@ -67,7 +67,8 @@ func TestVerdicts(t *testing.T) {
 		`g(string[N,2] x) => (y) <int64[1] i = {1}> { y = Gather<axis = 1>(x, i) }`:                                                      "[0] [0]",
 		`g(float[N,2] x) => (y) { y = ai.onnx.ml.ZipMap<classlabels_int64s = [3, 5]>(x) }`:                                               "[0] [0]",
 		fmt.Sprintf(byCoordinates, "row, column"):                                                                                        "[0 0] [0]",
-		stump:                         "[0] [0]",
+		stump: "[0] [0]",
+		`g(float[N,2] x) => (y) <uint8[1,1,1] w = {33}, float[1,1] s = {2}> { y = com.microsoft.MatMulNBits<K=2, N=1, bits=4, block_size=2>(x, w, s) }`: "[0] [0]",
 		fmt.Sprintf(flatMask, "zero"): "[0] [0]",
 
 		fmt.Sprintf(byCoordinates, "column, row"):                                                           "may index into another row",

@@ -148,7 +148,9 @@ func (p *proof) onRows(n *graph.Node, in []fact) fact {
 	case graph.Conv, graph.Winograd:
 		return p.byFirstAxis(in)
 	default:
-		p.require(false, noRule)
+		definition, defined := graph.Define(n)
+		p.require(defined, noRule)
+		return p.graph(definition, in)[0]
 	}
 	return p.aligned(in...)
 }
