@@ -29,6 +29,8 @@ func (e *evaluator) gemm(n *graph.Node) (tasks, work dim.Expr) {
 	t, tasks := e.divide(p, height, e.machine.Tasks)
 	if e.machine.Boxes && e.suitsDotProducts(p, t) && e.when("several rows", p.hasSeveralRows()) {
 		e.finishTile(p, t, e.multiplyTransposed(p, t))
+	} else if e.when("few rows", e.hasFewNarrowRows(p, t)) {
+		e.finishTile(p, t, e.multiplyNarrow(p, t))
 	} else {
 		e.finishTile(p, t, e.multiply(p, t))
 	}

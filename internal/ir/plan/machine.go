@@ -29,7 +29,7 @@ type Machine struct {
 	Boxes bool
 	// Winograd is whether convolutions may go by Winograd's method, whose tasks are few and live in a cache.
 	Winograd bool
-	// BlockProducts is whether kernels can hold a kernel.BlockContract.
+	// BlockProducts is whether narrow weights are unpacked in registers, as by a kernel.BlockContract.
 	BlockProducts bool
 	// LoopsOnData is whether the bounds of a kernel's loops can come from data.
 	LoopsOnData bool
