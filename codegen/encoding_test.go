@@ -37,7 +37,9 @@ func TestEncodings(t *testing.T) {
 			for _, c := range cases {
 				appendListing(&all, v.base(), c)
 				if isProductOfBytes(c) {
-					appendListing(&all, v.dot(), c)
+					tuned := *v.dot()
+					tuned.BypassesCaches = true
+					appendListing(&all, &tuned, c)
 				}
 			}
 			source := bytes.NewBufferString(as.preamble)

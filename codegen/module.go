@@ -18,6 +18,7 @@ import (
 	"github.com/smelt/smelt/codegen/internal/portable"
 	"github.com/smelt/smelt/codegen/internal/vector"
 	"github.com/smelt/smelt/internal/ir/kernel"
+	"github.com/smelt/smelt/internal/support/cpu"
 )
 
 // Module is a list of kernels, and the code of those that have been generated. It is safe for many goroutines.
@@ -60,7 +61,10 @@ func Prepare(target Target, kernels []*kernel.Kernel) (*Module, error) {
 	if target == Portable {
 		return newModule(nil, kernels), nil
 	}
-	return newModule(vectorTargets[target].here(), kernels), nil
+	// Non-temporal prefetches stream weights a tenth faster on a Zen 3. No other maker's processor was measured.
+	isa := *vectorTargets[target].here()
+	isa.BypassesCaches = cpu.IsAMD()
+	return newModule(&isa, kernels), nil
 }
 
 func newModule(isa *mach.ISA, kernels []*kernel.Kernel) *Module {

@@ -112,7 +112,7 @@ func (p *blockPacker) prepare(how preparation) []*graph.Value {
 	outputs := []*graph.Value{x, body.Op(sum, x)}
 	if how.round {
 		bytes, scales := graph.RoundToBytes(body, x)
-		outputs = []*graph.Value{bytes, body.Apply("mul", body.Op(sum, bytes.Def.In[0]), scales), scales}
+		outputs = []*graph.Value{bytes, body.Apply("mul", body.Cast(body.Op(sum, body.Cast(bytes, dtype.Int32)), dtype.Float32), scales), scales}
 	}
 	for i, v := range outputs {
 		outputs[i] = body.Op(graph.Store{Order: graph.Axes(v.Rank())}, v)

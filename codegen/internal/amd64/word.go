@@ -44,7 +44,7 @@ func (e encoder) word(s *mach.Step) {
 	case mach.Store:
 		e.general(&opcode{name: "mov", code: 0x88 + bit(s.N > 1), layout: mr}, b.low(s.N), a.low(s.N))
 	case mach.Prefetch:
-		e.general(&opcode{name: "prefetcht1", code: 0x18, flags: m0F, layout: m, digit: 2}, a.low(1))
+		e.general(&opcode{name: [...]string{"prefetcht1", "prefetchnta"}[s.N], code: 0x18, flags: m0F, layout: m, digit: 2 * bit(s.N == 0)}, a.low(1))
 	case mach.ShlN, mach.ShrN:
 		e.mov(d, a)
 		e.shiftWord(s.Op, d, s.N)

@@ -220,6 +220,15 @@ func (b *Builder) Prefetch(at Address) {
 	b.add(instr{operation: operation{op: Prefetch, args: [3]Value{memory}}, at: at}, b.depth())
 }
 
+// PrefetchOnce is Prefetch for a line that will be read soon, and then not for long.
+func (b *Builder) PrefetchOnce(at Address) {
+	o := operation{op: Prefetch, args: [3]Value{memory}}
+	if b.BypassesCaches {
+		o.n = 1
+	}
+	b.add(instr{operation: o, at: at}, b.depth())
+}
+
 // Return leaves the kernel.
 func (b *Builder) Return() { b.add(instr{operation: operation{op: Return}}, b.depth()) }
 

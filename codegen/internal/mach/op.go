@@ -43,7 +43,7 @@ const (
 	Store       // the low N bytes of a to b
 	LoadMasked  // as Load, only the lanes of the mask b; the others are zero
 	StoreMasked // as Store, only the lanes of the mask c
-	Prefetch    // the line at a, which may be no address at all, into the second cache
+	Prefetch    // the line at a, which may be no address at all, into the second cache; if N is 1, past it
 	Splat       // the first lane of a, in every lane
 	Spread      // the Word a, in every lane
 	Insert      // b with its lane N, of the first 16 bytes, read from a; without b the other lanes are arbitrary
@@ -144,6 +144,8 @@ type ISA struct {
 	Frame     uint8            // holds the address of the frame throughout
 	Nops      []string         // that do nothing in one byte, in two, and so on; nil if loops are not aligned
 	Indexed   bool             // an address with an index costs no more than one without
+	// BypassesCaches is whether what is read once comes quicker with a non-temporal prefetch.
+	BypassesCaches bool
 
 	// Forms says which operations there are. Every ISA has Move, Load and Store, and those on Words
 	// that Builder offers; it takes a constant or memory as what is moved, and as the second Word.

@@ -14,6 +14,9 @@ const (
 	maxBlockRows = 8
 	// fewestChains is how many sums keep the FMA units busy beside the unpacking.
 	fewestChains = 4
+	// fetchAhead is how many bytes of codes are on their way from memory: its latency times its
+	// bandwidth. On a Zen 3, half or twice as many are slower.
+	fetchAhead = 2048
 )
 
 // A blockProduct is a kernel.BlockContract with its addresses in bytes.
@@ -43,7 +46,11 @@ func (s *selector) blockContract(c *kernel.BlockContract) {
 	for group := max(2/p.perPanel, 1); group > 0; group-- {
 		vectors := group * p.perPanel
 		highest := min((len(s.Registers[Vector])-vectors-2-p.temporaries)/vectors, maxBlockRows, int(min(mostRows, maxBlockRows)))
-		done = s.For(done, s.WordN(Sub, panels, group-1), group, func(panel Value) {
+		limit := s.WordN(Sub, panels, group-1)
+		if group > 1 { // few rows wait for memory, which is quickest when read from start to end
+			limit = s.Word(Mul, limit, s.Word(Lt, s.Int(2), rows))
+		}
+		done = s.For(done, limit, group, func(panel Value) {
 			row := s.Int(0)
 			for height := highest; height > 0; height = lowerTile(height) {
 				row = s.For(row, s.WordN(Sub, rows, height-1), height, func(row Value) { p.tile(s.poly(row), height, s.poly(panel), group) })
@@ -85,9 +92,13 @@ func (p *blockProduct) tile(row poly, rows int, panel poly, panels int) {
 		if p.ZeroType != dtype.Invalid {
 			f.bZeros = ofPanel(p.bZeros, p.ZeroType, block)
 		}
-		// The next group of panels follows this one in memory.
-		for i := range panels {
-			p.Prefetch(f.bScales.Plus((panels + i) * p.Blocks * kernel.Panel * p.ScaleType.Size()))
+		fetch := func(at Address, t dtype.Type) {
+			for i := range panels {
+				p.PrefetchOnce(at.Plus((i*p.Blocks + 1 + fetchAhead/(p.Block*termBytes)) * kernel.Panel * t.Size()))
+			}
+		}
+		if fetch(f.bScales, p.ScaleType); p.ZeroType != dtype.Invalid {
+			fetch(f.bZeros, p.ZeroType)
 		}
 		p.For(p.Int(0), p.Int(int64(p.Block/p.run)), 1, func(run Value) {
 			term := p.poly(block).times(p.Block).add(p.poly(run), int64(p.run))
@@ -120,7 +131,7 @@ func (p *blockProduct) sumRun(a poly, rows int, b poly, panels int) []Value {
 		left, right := p.address(a.add(p.poly(word), int64(p.PerWord()*p.Left.Size()))), p.address(b.add(p.poly(word), wordBytes))
 		for range unroll {
 			for i := range panels {
-				p.Prefetch(right.Plus((panels + i) * panelBytes))
+				p.PrefetchOnce(right.Plus(i*panelBytes + fetchAhead))
 			}
 			for i, part := range p.parts {
 				codes, chain := make([]Value, vectors), sums[i%chains*rows*vectors:]

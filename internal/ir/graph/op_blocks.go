@@ -91,9 +91,13 @@ func joinBlocks(b *Builder, x *Value) *Value {
 // 127. It returns the nearest multiples of that, as int8.
 func RoundToBytes(b *Builder, x *Value) (bytes, scales *Value) {
 	const highest, tiny = 127, 1e-35 // 127/tiny is finite
-	largest := b.Op(Reduce{By: Maximum, Axes: []int{x.Rank() - 1}}, b.Apply("abs", x))
+	bitcast := func(x *Value, to dtype.Type) *Value { return b.Op(Pointwise{Row("bitcast"), to}, x) }
+	// Magnitudes are in the order of their bits, with NaN last, and integers are quicker to compare.
+	largest := bitcast(b.Op(Reduce{By: Maximum, Axes: []int{x.Rank() - 1}}, bitcast(b.Apply("abs", x), dtype.Int32)), dtype.Float32)
 	inverse := b.Apply("div", float32Scalar(b, highest), b.Apply("max", largest, float32Scalar(b, tiny)))
-	return b.Cast(b.Apply("round", b.Apply("mul", x, inverse)), dtype.Int8), b.Apply("div", largest, float32Scalar(b, highest))
+	// Adding this rounds a small float to a whole number, and leaves that in the lowest bits.
+	whole := b.Apply("add", b.Apply("mul", x, inverse), float32Scalar(b, 0x1.8p23))
+	return b.Cast(bitcast(whole, dtype.Int32), dtype.Int8), b.Apply("div", largest, float32Scalar(b, highest))
 }
 
 func float32Scalar(b *Builder, x float64) *Value {

@@ -25,3 +25,8 @@ var dotProduct = detectDotProduct()
 
 // HasDotProduct reports whether the processor is known to have NEON's dot product of bytes.
 func HasDotProduct() bool { return dotProduct }
+
+var amd = detectAMD()
+
+// IsAMD reports whether AMD made the processor.
+func IsAMD() bool { return amd }

@@ -46,3 +46,9 @@ func detectVNNI() (avx, wide bool) {
 	more, _, _ := cpuid(7, 1)
 	return avx2 && subleaves >= 1 && more&bitAVXVNNI != 0, avx512 && extended&bitAVX512VNNI != 0
 }
+
+func detectAMD() bool {
+	const auth = 'A' | 'u'<<8 | 't'<<16 | 'h'<<24 // of "AuthenticAMD"
+	_, vendor, _ := cpuid(0, 0)
+	return vendor == auth
+}
