@@ -93,6 +93,14 @@ func (b *budget) evict() {
 	b.used, r.share, b.resting = b.used-r.share, 0, slices.Delete(b.resting, 0, 1)
 }
 
+func (b *budget) evictAll() {
+	b.lock.Lock()
+	defer b.lock.Unlock()
+	for len(b.resting) > 0 {
+		b.evict()
+	}
+}
+
 // serve grants claims in the order in which they came.
 func (b *budget) serve() {
 	for len(b.line) > 0 && b.grant(b.line[0].runner, b.line[0].bytes) {

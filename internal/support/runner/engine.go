@@ -31,13 +31,13 @@ type Engine struct {
 	threads *pool.Pool
 	watch   func(operations int64)
 	limit   int64
-	budget  *budget // or nil
-	held    atomic.Int64
+	budget  *budget       // or nil
+	held    *atomic.Int64 // apart, since the cleanup of a runner refers to it and must not reach the budget's runners
 }
 
 // NewEngine starts the threads of a model.
 func NewEngine(c Config) *Engine {
-	e := &Engine{host: hostMemory{c.Allocate}, threads: pool.NewWithin(c.Cores, c.Threads), watch: c.Watch, limit: DefaultMemoryLimit}
+	e := &Engine{host: hostMemory{c.Allocate}, threads: pool.NewWithin(c.Cores, c.Threads), watch: c.Watch, limit: DefaultMemoryLimit, held: new(atomic.Int64)}
 	if c.MemoryLimit > 0 {
 		e.limit = min(c.MemoryLimit, math.MaxInt/2)
 	}
@@ -56,5 +56,9 @@ func (e *Engine) Limit() int64 { return e.limit }
 // Held is how many bytes the runners have in arenas, scratch memory and the values of subgraphs.
 func (e *Engine) Held() int64 { return e.held.Load() }
 
-// Close ends the threads. Runs still work, on the goroutines that bring them.
-func (e *Engine) Close() { e.threads.Close() }
+// Close ends the threads, and frees what the budget keeps. Runs still work, on the goroutines that bring them.
+func (e *Engine) Close() {
+	if e.threads.Close(); e.budget != nil {
+		e.budget.evictAll()
+	}
+}

@@ -70,7 +70,7 @@ func (e *Engine) NewRunner(p *Program, device Device) *Runner {
 		r.device = &processor{hostMemory: &e.host, runner: r, workers: make([]worker, e.Threads())}
 	}
 	r.env = library.Env{Client: r.client, Afford: r.afford}
-	r.held = &holding{total: &e.held}
+	r.held = &holding{total: e.held}
 	runtime.AddCleanup(r, func(h *holding) { h.add(-h.bytes) }, r.held)
 	return r
 }
