@@ -138,7 +138,7 @@ var (
 	narrowFloat = &recipe{0, func(e encoder, r *row, s step) { e.vector(r.as(rm), s.d.low(e.width/2), s.a) }}
 	extract     = &recipe{0, func(e encoder, r *row, s step) { e.vector(r.as(mr), s.d.low(e.width/2), s.a, number(r.n)) }}
 
-	join = &recipe{0, func(e encoder, r *row, s step) {
+	join = &recipe{mach.MemoryB, func(e encoder, r *row, s step) {
 		op := r.as(rvm)
 		if s.n == 32 {
 			op = &vinsertf64x4
@@ -155,6 +155,14 @@ var (
 		default:
 			e.vector(r.as(rvm), d, others, from)
 		}
+	}}
+
+	insertNarrow = &recipe{0, func(e encoder, r *row, s step) {
+		if s.n == 0 { // or it would wait for what the register held
+			s.b = s.d
+			zero.encode(e, e.rows[mach.Zero][mach.F32], s)
+		}
+		e.vector(r.as(rvm), s.d.low(16), s.b.low(16), s.a.low(s.kind.Size()), number(s.n))
 	}}
 
 	// AVX2 shuffles bytes only within each 16, so the halves are packed apart and then together.

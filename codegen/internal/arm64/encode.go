@@ -77,8 +77,9 @@ func (t *target) encode(out *mach.Assembler, s *mach.Step) {
 	case op == mach.Insert:
 		e.copy(d, b)
 		base, size := e.base(s.Args[0]), s.Kind.Size()
-		word := 0x0d408000 | uint32(s.N*size/8)<<30 | uint32(s.N*size/4%2)<<12 | uint32(size/8)<<10
-		e.emit(word|fields(d, base, 0), "ld1 {v%d."+arrangements[size][2:]+"}[%d], [x%d]", int(d), s.N, int(base))
+		// The lane's first byte is spelled by bit 30 and bits 12 to 10.
+		word := 0x0d400000 | min(log2(size), 2)<<14 | uint32(s.N*size/8)<<30 | uint32(s.N*size%8|size/8)<<10
+		e.emit(word|fields(d, base, 0), "ld1 {v%d."+[]string{"b", "h", "s", "d"}[log2(size)]+"}[%d], [x%d]", int(d), s.N, int(base))
 	case op == mach.ShlN || op == mach.ShrN:
 		e.shift(s)
 	case op == mach.Select && d == b:

@@ -91,6 +91,11 @@ const (
 	Join   // the first N bytes of a and of b; of masks, their lower halves
 	Swap   // exchanges each N bytes with their neighbours
 
+	// These work within each 16 bytes.
+	Shuffle // the bytes of a that the bytes of b number, or 0 where those are 0x80
+	ZipLow  // the lower halves of a and b, a lane of each in turn
+	ZipHigh // the same of their upper halves
+
 	Dot       // c plus the four products of the unsigned bytes of a and the signed bytes of b
 	DotSigned // the same, with the bytes of a signed too
 	DotBytes  // two such products of unsigned and signed bytes, in 16 bits, saturating

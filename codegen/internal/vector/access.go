@@ -93,7 +93,7 @@ func (s *selector) extent(e dim.Expr) mach.Value {
 func (s *selector) fetchGuarded(l *kernel.Load, otherwise vec) vec {
 	t, count := l.Dst.Type, s.span.vectors*s.lanes
 	last := s.poly(s.count()).plus(-1)
-	byLanes := func() vec { return s.gather(l.From, t, l.Guards, otherwise) }
+	byLanes := func() vec { return s.loadByLanes(l.From, t, l.Guards, otherwise) }
 	stride, linear := s.stride(l.From.Offset)
 	maskable := linear && stride.is(1) && len(l.From.Lookups) == 0 && s.Has(mach.LoadMasked, memoryKind(t))
 	inside := s.Int(1)
@@ -129,19 +129,27 @@ func (s *selector) fetchGuarded(l *kernel.Load, otherwise vec) vec {
 
 // scattered reports whether a has indices from data that differ between lanes.
 func (s *selector) scattered(a kernel.Access) bool {
-	return s.span != nil && slices.ContainsFunc(a.Lookups, func(l kernel.Lookup) bool { return s.regs[l.From.ID].varying || s.varies(l.Extent) })
+	return slices.ContainsFunc(a.Lookups, s.differs)
 }
 
-// resolve makes the lookups of a and removes them, if they are the same in all lanes. It returns
-// the stride of a across the lanes, if it has one.
+func (s *selector) differs(l kernel.Lookup) bool {
+	return s.span != nil && (s.regs[l.From.ID].varying || s.varies(l.Extent))
+}
+
+// resolve makes those lookups of a that are the same in all lanes, and removes them. If none is
+// left, it returns the stride of a across the lanes, if it has one.
 func (s *selector) resolve(a *kernel.Access) (poly, bool) {
-	if s.scattered(*a) {
+	var left []kernel.Lookup
+	for _, l := range a.Lookups {
+		if s.differs(l) {
+			left = append(left, l)
+		} else {
+			s.lookUniform(l)
+		}
+	}
+	if a.Lookups = left; len(left) > 0 {
 		return poly{}, false
 	}
-	for _, l := range a.Lookups {
-		s.lookUniform(l)
-	}
-	a.Lookups = nil
 	return s.stride(a.Offset)
 }
 
@@ -181,11 +189,11 @@ func (s *selector) fetch(a kernel.Access, t dtype.Type) vec {
 		k := memoryKind(t)
 		return uniform(s.unpack(t, s.Read(mach.Splat, k, k.Size(), s.locate(a, t), 0)))
 	}
-	byLanes := func() vec { return s.gather(a, t, nil, vec{}) }
+	byLanes := func() vec { return s.loadByLanes(a, t, nil, vec{}) }
 	stride, linear := s.resolve(&a)
 	apart := func() vec {
 		_, near := stride.times(t.Size()).near()
-		if n, known := s.Const(s.count()); known && t.Size() >= 4 && (near || s.span.active == 0) {
+		if n, known := s.Const(s.count()); known && (near || s.span.active == 0) {
 			return s.collect(s.pointer(a.Buffer, a.Offset, t.Size()), stride.times(t.Size()), t, int(n))
 		}
 		return byLanes()
@@ -201,13 +209,52 @@ func (s *selector) fetch(a kernel.Access, t dtype.Type) vec {
 		return one()
 	case linear && stride.is(1):
 		return row()
+	case len(a.Lookups) > 0:
+		return s.gather(a, t)
 	case !linear:
-		return byLanes()
+		return s.fetchUneven(a, t)
 	case known:
 		return apart()
 	}
 	n := s.value(stride)
 	return s.branch(mach.Equal, n, s.Int(1), t, true, row, func() vec { return s.branch(mach.Equal, n, s.Int(0), t, true, one, apart) })
+}
+
+// fetchUneven loads where an offset has quotients of the loop's variable, as that of a tiled or
+// flattened tensor does. Most spans keep to one value of each quotient, and then have a stride.
+func (s *selector) fetchUneven(a kernel.Access, t dtype.Type) vec {
+	byLanes := func() vec { return s.loadByLanes(a, t, nil, vec{}) }
+	span, steadied := s.span, *s.span
+	steadied.steady = map[*dim.Atom]bool{}
+	a.Offset.Contains(func(atom *dim.Atom) bool {
+		if atom.Op == dim.OpDiv && atom.A.Uses(span.variable) && !atom.B.Uses(span.variable) {
+			steadied.steady[atom] = true
+		}
+		return false
+	})
+	s.span = &steadied
+	defer func() { s.span = span }()
+	// A dividend with a stride is monotonic, so its quotient is steady if it is the same at both ends.
+	_, linear := s.stride(a.Offset)
+	var quotients []*dim.Atom
+	a.Offset.Contains(func(atom *dim.Atom) bool {
+		if steadied.steady[atom] && !slices.Contains(quotients, atom) {
+			_, monotonic := s.stride(atom.A)
+			linear, quotients = linear && monotonic, append(quotients, atom)
+		}
+		return false
+	})
+	if !linear {
+		return byLanes()
+	}
+	first, same := s.eval(span.variable), s.Int(1)
+	for _, atom := range quotients {
+		s.bind(span.variable, first.add(s.poly(s.count()), 1).plus(-1))
+		atLast := s.word(atom.Expr())
+		s.bind(span.variable, first)
+		same = s.both(same, s.Word(mach.Eq, s.word(atom.Expr()), atLast))
+	}
+	return s.provided(same, t, true, func() vec { return s.fetch(a, t) }, byLanes)
 }
 
 func (s *selector) store(st *kernel.Store) {
@@ -220,7 +267,7 @@ func (s *selector) store(st *kernel.Store) {
 		s.Write(memoryKind(t), t.Size(), s.locate(to, t), v.at(0), 0)
 		return
 	}
-	byLanes := func() { s.scatter(to, t, v) }
+	byLanes := func() { s.storeByLanes(to, t, v) }
 	if n, known := s.Const(s.count()); known && s.span.active != 0 && linear && stride.is(1) && !s.HasOpmasks() && n*int64(t.Size())%4 == 0 {
 		s.writePieces(s.locate(to, t), t, v, int(n))
 	} else if mask, ok := s.tail(mach.StoreMasked, t); ok && linear {

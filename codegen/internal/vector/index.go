@@ -212,6 +212,9 @@ func (s *selector) strideIn(e, variable dim.Expr, block int) (stride poly, ok bo
 		return slices.ContainsFunc(e.Terms(), func(t dim.Term) bool { return slices.ContainsFunc(t.Factors, changes) })
 	}
 	changes = func(a *dim.Atom) bool {
+		if s.span != nil && s.span.steady[a] {
+			return false
+		}
 		return same(a, variable) || steadyFor(a, variable)%int64(block) != 0 && (changesIn(a.A) || changesIn(a.B))
 	}
 	for _, t := range e.Terms() {

@@ -7,8 +7,8 @@ import (
 	"github.com/smelt/smelt/internal/support/dtype"
 )
 
-// What has no vector form goes a lane at a time, through areas of the frame. That costs a cycle or
-// two for each element, as a hardware gather does, and serves every target, type and guard alike.
+// What has no vector form goes a lane at a time, through areas of the frame. That costs a few
+// cycles for each element, and serves every target, type and guard alike.
 
 func (s *selector) area(i int) mach.Address { return s.Stage(i, maxVectors*s.lanes*8) }
 
@@ -61,7 +61,7 @@ func (s *selector) eachAddress(a kernel.Access, t dtype.Type, guards []kernel.Gu
 	})
 }
 
-func (s *selector) gather(a kernel.Access, t dtype.Type, guards []kernel.Guard, otherwise vec) vec {
+func (s *selector) loadByLanes(a kernel.Access, t dtype.Type, guards []kernel.Guard, otherwise vec) vec {
 	if len(guards) > 0 {
 		s.stage(0, t, otherwise)
 	} else if s.span.active != 0 && t.IsFloat() {
@@ -73,45 +73,7 @@ func (s *selector) gather(a kernel.Access, t dtype.Type, guards []kernel.Guard, 
 	return s.readVectors(s.area(0), t, nil)
 }
 
-// collect loads the first n lanes of a span from elements that lie a stride apart, straight into
-// registers. That spares the wait of a vector's load on the stores of its parts.
-func (s *selector) collect(first, stride poly, t dtype.Type, n int) vec {
-	k, perRegister := kindOf(t), s.Width/t.Size()
-	if step, near := stride.near(); near {
-		at, out := s.address(first), vec{regs: make([]mach.Value, s.size(t)), varying: true}
-		for i := range out.regs {
-			out.regs[i] = s.assemble(k, s.Width, func(lane int) mach.Address { return at.Plus(min(i*perRegister+lane, n-1) * int(step)) }, 0)
-		}
-		return out
-	}
-	// Any stride that is a parameter may come here and seldom does, so the code is kept short.
-	step := s.value(stride)
-	pointer := s.Var(mach.Word, s.value(first))
-	s.For(s.Int(0), s.Int(int64(n*t.Size())), s.Width, func(offset mach.Value) {
-		v := s.assemble(k, s.Width, func(lane int) mach.Address {
-			if lane > 0 {
-				s.Set(pointer, s.Word(mach.Add, pointer, step))
-			}
-			return mach.Address{Base: pointer}
-		}, 0)
-		s.Set(pointer, s.Word(mach.Add, pointer, step))
-		s.Write(k, s.Width, element(s.area(0), offset, dtype.Uint8), v, 0)
-	})
-	return s.readVectors(s.area(0), t, nil)
-}
-
-// assemble fills some bytes of a register with the lanes from first on, which it reads in order.
-func (s *selector) assemble(k mach.Kind, bytes int, at func(lane int) mach.Address, first int) (v mach.Value) {
-	if half := bytes / 2; half >= 16 {
-		return s.OpN(mach.Join, k, half, s.assemble(k, half, at, first), s.assemble(k, half, at, first+half/k.Size()))
-	}
-	for lane := range bytes / k.Size() {
-		v = s.Read(mach.Insert, k, lane, at(first+lane), v)
-	}
-	return v
-}
-
-func (s *selector) scatter(a kernel.Access, t dtype.Type, v vec) {
+func (s *selector) storeByLanes(a kernel.Access, t dtype.Type, v vec) {
 	values := s.stage(0, t, v)
 	s.eachAddress(a, t, nil, func(lane mach.Value, at mach.Address) {
 		s.Write(mach.Word, t.Size(), at, s.readWord(element(values, lane, t), t), 0)

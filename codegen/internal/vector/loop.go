@@ -2,6 +2,7 @@ package vector
 
 import (
 	"math/bits"
+	"slices"
 
 	"github.com/smelt/smelt/codegen/internal/mach"
 	"github.com/smelt/smelt/internal/ir/dim"
@@ -14,6 +15,8 @@ type span struct {
 	vectors  int        // how many go through side by side
 	block    int        // an aligned block of this many values of the variable holds all the lanes
 	active   mach.Value // in the last, partial vector, the number of its lanes; else 0
+
+	steady map[*dim.Atom]bool // quotients that a test has shown to be the same in all lanes
 }
 
 // noBlock is a length of blocks that no quotient is steady for.
@@ -30,30 +33,56 @@ const (
 )
 
 func (s *selector) loop(l *kernel.Loop) {
-	from, to := s.word(l.From), s.word(l.To)
 	if l.Vector {
-		s.vectorLoop(l, from, to)
-	} else if n, ok := unrolled(l); ok {
-		for i := range n {
-			s.bind(l.Var, s.poly(from).plus(i))
-			s.body(l.Body)
+		s.vectorLoop(l, s.interleave(l), func() { s.body(l.Body) })
+		return
+	}
+	from, to := s.word(l.From), s.word(l.To)
+	if n, short := unrolled(l); short || n > 0 && len(s.interleaved(l, n)) > 0 && n*operations(l.Body) <= maxInterleaved {
+		s.unroll(l, s.poly(from), n)
+		return
+	}
+	s.scalarLoops = append(s.scalarLoops, l)
+	if t := transpositionOf(l); t != nil {
+		from = s.jam(l, t, from, to)
+	}
+	s.For(from, to, 1, func(i mach.Value) {
+		s.bind(l.Var, s.poly(i))
+		s.body(l.Body)
+	})
+	s.scalarLoops = s.scalarLoops[:len(s.scalarLoops)-1]
+}
+
+// unroll writes out so many turns of a scalar loop.
+func (s *selector) unroll(l *kernel.Loop, from poly, turns int) {
+	merged := s.interleaved(l, turns)
+	held := make([][]vec, len(merged))
+	for turn := range turns {
+		s.bind(l.Var, from.plus(turn))
+		for _, stmt := range l.Body {
+			if i := slices.IndexFunc(merged, func(st *kernel.Store) bool { return st == stmt }); i >= 0 {
+				held[i] = append(held[i], s.read(merged[i].Src))
+			} else {
+				s.body([]kernel.Stmt{stmt})
+			}
 		}
-	} else {
-		s.scalarLoops = append(s.scalarLoops, l)
-		s.For(from, to, 1, func(i mach.Value) {
-			s.bind(l.Var, s.poly(i))
-			s.body(l.Body)
-		})
-		s.scalarLoops = s.scalarLoops[:len(s.scalarLoops)-1]
+	}
+	s.bind(l.Var, from)
+	for i, st := range merged {
+		s.storeInterleaved(s.locate(st.To, st.Src.Type), st.Src.Type, held[i])
 	}
 }
 
-// unrolled returns how many times a scalar loop runs, if it is to be written out.
+// unrolled returns how many times a scalar loop runs, or 0 if that is not known, and whether it is
+// short enough to be written out.
 func unrolled(l *kernel.Loop) (int, bool) {
 	from, okFrom := l.From.Const()
 	to, okTo := l.To.Const()
 	n := max(to-from, 0)
-	return int(n), okFrom && okTo && !l.Vector && n <= maxUnrolled && int(n)*operations(l.Body) <= maxUnrolled
+	if !okFrom || !okTo || n > maxUnrolled {
+		return 0, false
+	}
+	return int(n), int(n)*operations(l.Body) <= maxUnrolled
 }
 
 // operations estimates the length of a body's code.
@@ -84,17 +113,17 @@ func operations(body []kernel.Stmt) int {
 }
 
 // vectorLoop does several vectors at a time, then one at a time, and then what is left.
-func (s *selector) vectorLoop(l *kernel.Loop, from, to mach.Value) {
-	vectors, block := s.interleave(l), noBlock
+func (s *selector) vectorLoop(l *kernel.Loop, vectors int, body func()) {
+	from, to, block := s.word(l.From), s.word(l.To), noBlock
 	if steady := s.steady(l); steady > 0 {
 		vectors = min(vectors, steady/s.lanes)
 		vectors = 1 << (bits.Len(uint(max(vectors, 1))) - 1)
 		block = vectors * s.lanes
 	}
 	pass := func(at mach.Value, vectors int, active mach.Value) {
-		s.span = &span{l.Var, vectors, block, active}
+		s.span = &span{variable: l.Var, vectors: vectors, block: block, active: active}
 		s.bind(l.Var, s.poly(at))
-		s.body(l.Body)
+		body()
 		s.span = nil
 	}
 	whole := func(vectors int) {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/kernel"
+	"github.com/smelt/smelt/internal/ir/point"
 	"github.com/smelt/smelt/internal/support/dtype"
 )
 
@@ -41,12 +42,14 @@ func strided(from, to dim.Expr, strides ...[2]int) func(*writer, dtype.Type) {
 
 func accessCases() []Case {
 	var builders []builder
-	for _, s := range [][2]int{{1, 1}, {0, 1}, {-1, 1}, {2, 1}, {3, -1}, {1, 5}} {
+	for _, s := range [][2]int{{1, 1}, {0, 1}, {-1, 1}, {2, 1}, {3, -1}, {1, 5}, {-3, 1}, {7, 1}, {40, 1}} {
 		builders = append(builders, builder{fmt.Sprintf("stride%d_%d", s[0], s[1]), strided(dim.Const(s[0]), dim.Const(s[1]), s)})
 	}
 	return append(forEachSize("access", append(builders,
 		builder{"stride_param", strided(p1, p2, [2]int{1, 1}, [2]int{0, 1}, [2]int{-1, 2}, [2]int{7, -3})},
 		builder{"chunks", chunks}, builder{"transpose", transpose}, builder{"scratch", staged}, builder{"scalar", scalarLoops},
+		builder{"blocks", transposedBlocks(p1)}, builder{"blocks_of_9", transposedBlocks(dim.Const(9))},
+		builder{"interleave2", interleave(2)}, builder{"interleave3", interleave(3)}, builder{"interleave7", interleave(7)}, builder{"tile", tiled},
 	)...), write("access/index", indices))
 }
 
@@ -68,6 +71,45 @@ func transpose(w *writer, t dtype.Type) {
 	})
 	for _, s := range [][]int{{0, 0}, {1, 1}, {3, 5}, {17, 9}, {2, 70}} {
 		w.launch(1, s, w.noise(t, s[0]*s[1]), w.noise(t, s[0]*s[1]), w.noise(t, s[0]*s[1]))
+	}
+}
+
+// transposedBlocks transposes p0 columns of some rows, which may be p1, and chooses by a flag for each row.
+func transposedBlocks(rows dim.Expr) func(*writer, dtype.Type) {
+	return func(w *writer, t dtype.Type) {
+		w.loop(j, rows, func() {
+			flag := w.load(dtype.Bool, at(2, j))
+			w.vector(i, p0, func() {
+				x := w.load(t, at(0, i.Mul(rows).Add(j)))
+				w.store(at(1, j.Mul(p0).Add(i)), w.compute(point.Select, t, flag, x, w.constant(t, 1)))
+			})
+		})
+		for _, s := range [][]int{{0, 4}, {1, 3}, {5, 4}, {16, 8}, {83, 11}} {
+			if n, known := rows.Const(); known {
+				s[1] = int(n)
+			}
+			w.launch(1, s, w.noise(t, s[0]*s[1]), w.noise(t, s[0]*s[1]), w.noise(dtype.Bool, s[1]))
+		}
+	}
+}
+
+// interleave makes pixels of some planes.
+func interleave(planes int) func(*writer, dtype.Type) {
+	return func(w *writer, t dtype.Type) {
+		w.vector(i, p0, func() {
+			w.loop(j, dim.Const(planes), func() { w.store(at(1, i.Times(planes).Add(j)), w.load(t, at(0, j.Mul(p0).Add(i)))) })
+		})
+		for _, n := range lengths {
+			w.launch(1, []int{n}, w.noise(t, n*planes), w.noise(t, n*planes))
+		}
+	}
+}
+
+// tiled repeats each of two rows of p1 elements p2 times, so most spans keep to one repetition.
+func tiled(w *writer, t dtype.Type) {
+	w.vector(i, p1.Mul(p2).Times(2), func() { w.store(at(1, i), w.load(t, at(0, i.Div(p1).Div(p2).Mul(p1).Add(i.Mod(p1))))) })
+	for _, s := range [][]int{{0, 1, 9}, {0, 150, 2}, {0, 64, 3}} {
+		w.launch(1, s, w.noise(t, 2*s[1]), w.noise(t, 2*s[1]*s[2]))
 	}
 }
 

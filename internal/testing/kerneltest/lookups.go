@@ -17,7 +17,7 @@ func lookupCases() (cases []Case) {
 			return builder{name + "_" + index.String(), func(w *writer, t dtype.Type) { build(w, t, index) }}
 		}
 		cases = slices.Concat(cases, forEachSize("lookup",
-			with("rows", gatherRows), with("lanes", gatherLanes), with("scatter", scatter), with("guarded", guardedGather)))
+			with("rows", gatherRows), with("lanes", gatherLanes), with("columns", gatherColumns), with("scatter", scatter), with("guarded", guardedGather)))
 	}
 	return cases
 }
@@ -59,6 +59,21 @@ func gatherLanes(w *writer, t, index dtype.Type) {
 	}
 	w.launch(1, []int{0, 0}, w.noise(t, 0), w.noise(index, 0), w.noise(index, 0), w.noise(t, 0))
 	w.launch(1, []int{1, 0}, w.noise(t, 0), w.whole(index, 1, 0, 0), w.whole(index, 1, 0, 0), w.noise(t, 1))
+}
+
+// gatherColumns looks up a plane for all lanes and a row for each, which has a column of its own.
+// The rows lie backwards.
+func gatherColumns(w *writer, t, index dtype.Type) {
+	plane := kernel.Lookup{Var: u, From: w.load(index, at(1, dim.Expr{})), Extent: dim.Const(2), Site: 1}
+	w.vector(i, p0, func() {
+		row := kernel.Lookup{Var: v, From: w.load(index, at(2, i)), Extent: dim.Const(5), Site: 2}
+		w.store(at(3, i), w.load(t, at(0, u.Times(5).Plus(4).Sub(v).Mul(p0).Add(i), plane, row)))
+	})
+	for _, n := range []int{1, 21, 70} {
+		for _, rows := range w.indices(index, n, 5) {
+			w.launch(1, []int{n}, w.noise(t, 10*n), w.whole(index, 1, -2, 1), rows, w.noise(t, n))
+		}
+	}
 }
 
 // scatter gives each lane a column of its own, and lets later rows overwrite earlier ones.
