@@ -14,6 +14,7 @@ type trace struct {
 	seen    map[element]bool
 	exprs   []dim.Expr   // every offset, guard and counter
 	reduced [][]dim.Expr // the index of each reduction
+	lookups []dim.Expr   // those of exprs that lead to the indices of gathers
 }
 
 func (e *evaluator) newTrace() *trace { return &trace{evaluator: e, seen: map[element]bool{}} }
@@ -55,7 +56,12 @@ func (t *trace) follow(v *graph.Value, index []dim.Expr) {
 		}
 	case graph.Gather:
 		t.followIndexed(op.From, n.In[0], index)
-		operands = n.In[1:]
+		first := len(t.exprs)
+		for _, indices := range n.In[1:] {
+			t.follow(indices, index)
+		}
+		t.lookups = append(t.lookups, t.exprs[first:]...)
+		return
 	case graph.Search:
 		t.follow(n.In[0], append(slices.Clone(index), t.fresh()))
 		operands = n.In[1:]
@@ -97,7 +103,8 @@ type loopDim struct {
 // A cut is a loopDim, and how much of it one task takes. If that is 0, tile chooses.
 type cut struct {
 	loopDim
-	piece int
+	piece  int
+	within bool // it is the last but one, and yet runs within the vector loop over the last
 }
 
 func uncut(dims []loopDim) []cut {

@@ -47,6 +47,10 @@ type row struct {
 	scope *scope
 }
 
+func (r row) at(index []dim.Expr) kernel.Address {
+	return plus(r.start, index[r.axis].Sub(r.index[r.axis]))
+}
+
 // mostSteps bounds the elements that one kernel may name. Fusion stays far below it, but a
 // hand-made body can have exponentially many.
 const mostSteps = 1 << 16
@@ -94,7 +98,7 @@ func (e *evaluator) at(v *graph.Value, index []dim.Expr) kernel.Reg {
 
 func (e *evaluator) evaluate(v *graph.Value, index []dim.Expr) kernel.Reg {
 	if r, ok := e.rows[v]; ok && !r.scope.closed && slices.Equal(graph.With(index, r.axis, r.index[r.axis]), r.index) {
-		return e.read(r.scope, v.Elem, plus(r.start, index[r.axis].Sub(r.index[r.axis])))
+		return e.read(r.scope, v.Elem, r.at(index))
 	}
 	if b, ok := e.boxes[v]; ok {
 		return e.read(b.scope, v.Elem, b.at(index))

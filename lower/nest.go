@@ -5,14 +5,11 @@ import (
 
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
-	"github.com/smelt/smelt/internal/ir/kernel"
 )
 
 const (
-	// widestVector is a multiple of the lanes that any target runs at once.
-	widestVector = 64
-	// fewestLanes is the least extent for which unit strides make up for the idle lanes.
-	fewestLanes = 4
+	// Rows up to this long are too short to share among lanes, which then take a row each.
+	shortRow = 7
 	// A task of windows takes a multiple of windowStep channels, at up to windowPositions in a row.
 	windowStep, windowPositions = 32, 64
 )
@@ -44,20 +41,13 @@ func (e *evaluator) nest() (tasks, work dim.Expr) {
 	}
 	depth, alongRows := reductions(e.body)
 	depth = dim.Max(depth, dim.Product(graph.Permute(widest.Shape, inner)...))
+	downColumns := !alongRows && len(t.reduced) == 1
+	if alongRows && len(outer) > 0 && !e.machine.RowTasks && e.when("a row in each lane", atMost(depth, shortRow)) {
+		alongRows = false
+	}
 	vector := !alongRows && (len(t.reduced) > 0 || len(inner) == 0)
 
-	all := uncut(collapse(outer, widest.Shape, counters, t.exprs))
-	if last := len(all) - 1; vector && last > 0 && e.machine.TransposeBlock > 0 {
-		if i := across(all, counters, t.exprs); i >= 0 && !all[last].extent.AtMost(dim.Const(fewestLanes-1)) {
-			all = slices.Insert(slices.Delete(slices.Clone(all), i, i+1), last-1, all[i])
-			all[last].piece = e.machine.TransposeBlock
-		} else if taps, known := depth.Const(); known && taps > 1 && len(inner) == 0 {
-			// A window slides on before what it has read leaves the first-level cache.
-			all[last].piece = max(e.machine.TaskElements/2/int(taps)/windowStep, 1) * windowStep
-			all[last-1].piece = windowPositions
-		}
-	}
-	tasks, work = e.tile(all, widest.Rank(), depth, vector, func(s *scope, index []dim.Expr) {
+	var fill filler = func(s *scope, index []dim.Expr) {
 		for i, first := range outputs {
 			alike := func(v *graph.Value) bool { return slices.Equal(v.Shape, first.Shape) }
 			if slices.IndexFunc(outputs, alike) < i {
@@ -71,24 +61,33 @@ func (e *evaluator) nest() (tasks, work dim.Expr) {
 				}
 			})
 		}
-	})
-	return tasks, work.Times(cost(e.body))
-}
+	}
 
-// across detects a transposition: an operand that the innermost loop would read a cache line or more
-// apart, while another loop reads it contiguously. It returns the position of that other loop, or -1.
-func across(all []cut, index, exprs []dim.Expr) int {
-	for _, e := range exprs {
-		if stride, _, _ := e.Linear(index[all[len(all)-1].axis]); stride.AtMost(dim.Const(kernel.Panel - 1)) {
-			continue
-		}
-		for i, r := range all[:len(all)-1] {
-			if stride, _, _ := e.Linear(index[r.axis]); stride == dim.One {
-				return i
-			}
+	all := uncut(collapse(outer, widest.Shape, counters, t.exprs))
+	if n := e.columnReduction(); n != nil && downColumns && len(inner) == 0 && e.suitsStrips(all, depth) {
+		tasks, work = e.inStrips(all, widest.Rank(), depth, func(s *scope, index []dim.Expr, strip []loopDim) {
+			e.reduceStrip(s, n, index, strip)
+			e.loops(s, strip, index, true, fill)
+		})
+		return tasks, work.Times(cost(e.body))
+	}
+	if n := len(all) - shortTail(all, counters, t.exprs); vector && n < len(all) && e.machine.TransposeBlock > 0 {
+		var points dim.Expr
+		points, fill = e.within(all[n:], fill)
+		all, depth = all[:n], depth.Mul(points)
+	} else if last := len(all) - 1; vector && last > 0 && e.machine.TransposeBlock > 0 {
+		if i := across(all, counters, t.exprs); i >= 0 {
+			all = e.transposed(all, i)
+		} else if len(t.reduced) == 0 && sharesIndices(all, counters, t.lookups) {
+			all[last-1].piece, all[last-1].within, all[last].piece = sharingRows, true, e.machine.TaskElements/sharingRows
+		} else if taps, known := depth.Const(); known && taps > 1 && len(inner) == 0 {
+			// A window slides on before what it has read leaves the first-level cache.
+			all[last].piece = max(e.machine.TaskElements/2/int(taps)/windowStep, 1) * windowStep
+			all[last-1].piece = windowPositions
 		}
 	}
-	return -1
+	tasks, work = e.tile(all, widest.Rank(), depth, vector, fill)
+	return tasks, work.Times(cost(e.body))
 }
 
 // longAxes lists the axes of v that may not have size 1, from the outside in.
@@ -106,46 +105,6 @@ func reductions(body *graph.Graph) (depth dim.Expr, alongRows bool) {
 		}
 	}
 	return dim.One, false
-}
-
-// tile divides loops among tasks, and has fill write the code for one point of them, which stands
-// for depth elements. A task loops over a piece of the two innermost loops, so it finds its place
-// with a few divisions and then only counts. work is the most elements that a task covers.
-func (e *evaluator) tile(all []cut, rank int, depth dim.Expr, vector bool, fill func(*scope, []dim.Expr)) (tasks, work dim.Expr) {
-	last := len(all) - 1
-	if vector && last > 0 && e.when("short rows", atMost(all[last].extent, fewestLanes-1)) {
-		all[last-1], all[last] = all[last], all[last-1]
-	}
-	looped := max(len(all)-2, 0)
-	pieces := make([]loopDim, len(all))
-	for i, c := range all {
-		pieces[i] = c.loopDim
-	}
-	counts, sizes := extents(pieces), make([]dim.Expr, len(all))
-	work = dim.Max(depth, dim.One)
-	for i := last; i >= looped; i-- {
-		step := 1
-		if vector && i == last {
-			step = widestVector
-		}
-		sizes[i] = dim.Max(dim.Const(e.machine.TaskElements/step).Div(work), dim.One).Times(step)
-		if all[i].piece > 0 {
-			sizes[i] = dim.Const(all[i].piece)
-		}
-		if !vector && e.machine.RowTasks {
-			sizes[i] = dim.One
-		}
-		counts[i] = all[i].extent.CeilDiv(sizes[i])
-		work = work.Mul(dim.Max(dim.Min(sizes[i], all[i].extent), dim.One))
-	}
-	index := make([]dim.Expr, rank)
-	for i, digit := range digits(kernel.Task, counts, e.let) {
-		if index[all[i].axis] = digit; i >= looped {
-			index[all[i].axis], pieces[i].extent = e.piece(digit, sizes[i], all[i].extent)
-		}
-	}
-	e.loops(e.top, pieces[looped:], index, vector, fill)
-	return dim.Product(counts...), work
 }
 
 // cost is roughly how many simple operations one element of body takes.

@@ -17,14 +17,7 @@ const scalarChunk, vectorChunk = 256, 4096
 // each lane has its own; elsewhere the lanes share one, and are folded at the end.
 func (e *evaluator) reduce(op graph.Reduce, n *graph.Node, index []dim.Expr) kernel.Reg {
 	x, s := n.In[0], e.home(index)
-	probe := slices.Clone(index)
-	for _, axis := range op.Axes {
-		probe[axis] = e.fresh()
-	}
-	t := e.newTrace()
-	t.follow(x, probe)
-	axes := slices.DeleteFunc(longAxes(x), func(axis int) bool { return !slices.Contains(op.Axes, axis) })
-	all := collapse(axes, x.Shape, probe, t.exprs)
+	axes, all := reducedAxes(op, x), e.reducedDims(op, x, index)
 	if len(all) == 0 {
 		return e.at(x, index)
 	}
@@ -68,6 +61,21 @@ func (e *evaluator) reduce(op graph.Reduce, n *graph.Node, index []dim.Expr) ker
 		e.rows[v] = r
 	}
 	return result
+}
+
+func reducedAxes(op graph.Reduce, x *graph.Value) []int {
+	return slices.DeleteFunc(longAxes(x), func(axis int) bool { return !slices.Contains(op.Axes, axis) })
+}
+
+// reducedDims returns the loops that reduce x for the result at index.
+func (e *evaluator) reducedDims(op graph.Reduce, x *graph.Value, index []dim.Expr) []loopDim {
+	probe := slices.Clone(index)
+	for _, axis := range op.Axes {
+		probe[axis] = e.fresh()
+	}
+	t := e.newTrace()
+	t.follow(x, probe)
+	return collapse(reducedAxes(op, x), x.Shape, probe, t.exprs)
 }
 
 // accumulate combines the terms of dims, from start on.
@@ -134,7 +142,12 @@ func (e *evaluator) scan(n *graph.Node) (tasks, work dim.Expr) {
 	t.exprs = append(t.exprs, e.output(0, counters).Offset)
 	vector := len(long) > 0 && long[len(long)-1] != op.Axis
 	outer := slices.DeleteFunc(long, func(axis int) bool { return axis == op.Axis })
-	tasks, work = e.tile(uncut(collapse(outer, x.Shape, counters, t.exprs)), x.Rank(), x.Shape[op.Axis], vector, func(s *scope, index []dim.Expr) {
+	all := uncut(collapse(outer, x.Shape, counters, t.exprs))
+	if vector && e.suitsStrips(all, x.Shape[op.Axis]) {
+		tasks, work = e.inStrips(all, x.Rank(), x.Shape[op.Axis], func(s *scope, index []dim.Expr, strip []loopDim) { e.scanStrip(s, n, index, strip) })
+		return tasks, work.Times(cost(e.body))
+	}
+	tasks, work = e.tile(all, x.Rank(), x.Shape[op.Axis], vector, func(s *scope, index []dim.Expr) {
 		acc := e.accumulator(s, x.Elem, op.By.Identity(x.Elem))
 		e.loops(s, []loopDim{{op.Axis, x.Shape[op.Axis]}}, index, false, func(s *scope, index []dim.Expr) {
 			s.add(&kernel.Accumulate{Acc: acc, Leaf: op.By.Leaf(), Src: e.at(x, index)})

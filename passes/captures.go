@@ -58,3 +58,24 @@ func dropUnusedCaptures(op graph.Op, in []*graph.Value, first int) (graph.Op, []
 		return &graph.Graph{Inputs: keep(sub.Inputs, 1), Nodes: sub.Nodes, Outputs: sub.Outputs}
 	}), keep(in, 0)
 }
+
+// captureInvariants turns each value that a loop only carries, and never changes, into a capture,
+// which is not copied from one iteration to the next. unchanged has them at the places of their results.
+func captureInvariants(op graph.Op, in []*graph.Value) (_ graph.Op, _, unchanged []*graph.Value) {
+	loop, ok := op.(graph.Loop)
+	if !ok {
+		return op, in, nil
+	}
+	body := &graph.Graph{Inputs: slices.Clone(loop.Body.Inputs), Nodes: loop.Body.Nodes, Outputs: slices.Clone(loop.Body.Outputs)}
+	in, loop.Results, unchanged = slices.Clone(in), slices.Clone(loop.Results), make([]*graph.Value, loop.Carried)
+	for i := loop.Carried - 1; i >= 0; i-- {
+		param, first := body.Inputs[1+i], in[2+i]
+		if body.Outputs[1+i] == param && first.IsPlain() && first.Dense().Equal(param.Type) && param.Type.Equal(loop.Results[i]) {
+			unchanged[i], loop.Carried = first, loop.Carried-1
+			in, body.Inputs = append(slices.Delete(in, 2+i, 3+i), first), append(slices.Delete(body.Inputs, 1+i, 2+i), param)
+			body.Outputs, loop.Results = slices.Delete(body.Outputs, 1+i, 2+i), slices.Delete(loop.Results, i, i+1)
+		}
+	}
+	loop.Body = body
+	return loop, in, unchanged
+}

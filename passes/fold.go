@@ -20,8 +20,15 @@ func fold(_ *Optimizer, g *graph.Graph) *graph.Graph {
 	weights, roots := weightViews(g), constantRoots{}
 	return graph.Rewrite(g, func(r *graph.Rewriter, n *graph.Node) []*graph.Value {
 		if graph.Subgraphs(n.Op) != nil {
-			op, in := giveConstants(n.Op, r.All(n.In), roots)
-			return r.Node(op, in...)
+			op, in, unchanged := captureInvariants(n.Op, r.All(n.In))
+			op, in = giveConstants(op, in, roots)
+			out := slices.Clone(r.Node(op, in...))
+			for i, v := range unchanged {
+				if v != nil {
+					out = slices.Insert(out, i, v)
+				}
+			}
+			return out
 		}
 		out := r.Keep(n)
 		if len(out) == 0 {

@@ -17,12 +17,16 @@ func simplifyViews(_ *Optimizer, g *graph.Graph) *graph.Graph {
 			reduced[n.In[0]] = true
 		}
 	}
-	ages := ages{}
+	ages, roots := ages{}, constantRoots{}
 	return rewriteViews(g, func(b *viewer, n *graph.Node, in []*graph.Value) []*graph.Value {
 		var out []*graph.Value
 		switch op := n.Op.(type) {
 		case graph.View:
 			out = one(b.apply(op, in[0]))
+		case graph.Gather:
+			if rows := sinkGather(b, roots, op, in); rows != nil {
+				out = one(rows)
+			}
 		case graph.Pointwise:
 			if !reduced[n.Out[0]] { // that one belongs with its reduction
 				out = one(sink(b, ages, op, in))
@@ -70,7 +74,7 @@ func sink(b *viewer, ages ages, op graph.Pointwise, in []*graph.Value) *graph.Va
 		if view == nil {
 			view, beneath = beneathView(b, slices.MaxFunc(in, func(x, y *graph.Value) int { return ages.of(x) - ages.of(y) }), ages, in)
 		}
-		if view == nil {
+		if view == nil || graph.LostOrder(beneath) != nil {
 			break
 		}
 		passed, in = append(passed, view), beneath

@@ -35,8 +35,14 @@ func storeViews(_ *Optimizer, g *graph.Graph) *graph.Graph {
 	})
 }
 
-// rowMajor stores x so. It does that beneath a transpose, where the store lines up with the producer.
+// rowMajor stores x so. It does that beneath a transpose, where the store lines up with the producer,
+// and beneath a reshape that merges repeated axes, which would cost a division for each element.
 func rowMajor(b *viewer, x *graph.Value) *graph.Value {
+	if op, ok := view[graph.Reshape](x); ok {
+		if _, placed := b.place(x); !placed {
+			return b.Op(op, rowMajor(b, x.Def.In[0]))
+		}
+	}
 	if op, ok := view[graph.Transpose](x); ok {
 		return b.Op(op, b.Op(graph.Store{Order: op.Perm}, x.Def.In[0]))
 	}

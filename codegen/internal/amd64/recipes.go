@@ -178,6 +178,11 @@ var (
 		}
 	}}
 
+	evens = &recipe{mach.MemoryB, func(e encoder, r *row, s step) {
+		twoN.encode(e, r, s)
+		e.vector(&vpermq, s.d, s.d, number(0b11_01_10_00))
+	}}
+
 	swap = &recipe{0, func(e encoder, _ *row, s step) {
 		const neighbours, pairs = 0b10_11_00_01, 0b01_00_11_10
 		switch {

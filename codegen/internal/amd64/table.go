@@ -157,6 +157,7 @@ var avx2 = append(rounding("vround"), []row{
 	{Select, append(any32, Mask), blendByVector, "vblendvps", 0x4a, d3A, 0},
 	{Select, any64, blendByVector, "vblendvpd", 0x4b, d3A, 0},
 	{Narrow, []Kind{I8, U8, I16, U16, I32, U32}, narrowByShuffles, "", 0, 0, 0},
+	{Evens, i32, evens, "vshufps", 0xc6, ps, 0b10_00_10_00},
 	{High, all, extract, "vextractf128", 0x19, d3A, 1},
 	{Join, all, join, "vinsertf128", 0x18, d3A, 1},
 }...)

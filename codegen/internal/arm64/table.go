@@ -112,6 +112,7 @@ var neon = []row{
 	{High, all, "ext vD.16b, vA.16b, vA.16b, #8", 0x6e004000},
 	{Join, all, "zip1 vD.2d, vA.2d, vB.2d", 0x4ec03800},
 	{Swap, all, "rev64 vD.4s, vA.4s", 0x4ea00800}, // of 4 bytes; High swaps 8
+	{Evens, i32, "uzp1 vD.T, vA.T, vB.T", 0x4e001800},
 	{Shuffle, u8, "tbl vD.16b, {vA.16b}, vB.16b", 0x4e000000},
 	{ZipLow, floats, "zip1 vD.T, vA.T, vB.T", 0x4e003800},
 	{ZipHigh, floats, "zip2 vD.T, vA.T, vB.T", 0x4e007800},

@@ -90,6 +90,17 @@ func (b *Builder) Counter() Value {
 	return b.loops[len(b.loops)-1].counter
 }
 
+// Here is the Depth of what is computed at this point.
+func (b *Builder) Here() int { return b.depth() }
+
+// At adds what emit does before the loops and branches that are open beyond a depth.
+func (b *Builder) At(depth int, emit func()) {
+	open := b.open
+	defer func() { b.open = open }()
+	b.open = open[: depth+1 : depth+1]
+	emit()
+}
+
 // Along returns the address base + stride*Counter at no more cost than an addition in each
 // iteration. It calls terms, outside the loop, for the base and the stride.
 func (b *Builder) Along(terms func() (base, stride Value)) Address {

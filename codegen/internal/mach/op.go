@@ -89,6 +89,7 @@ const (
 	Narrow // the reverse, to the Kind; integers wrap
 	High   // the upper half of a, as the lower
 	Join   // the first N bytes of a and of b; of masks, their lower halves
+	Evens  // the even 4-byte lanes of a, and then those of b; an ISA need not have it
 	Swap   // exchanges each N bytes with their neighbours
 
 	// These work within each 16 bytes.

@@ -161,6 +161,9 @@ func (s *selector) widen(k Kind, v vec) vec {
 // halve converts lanes of 8 bytes to kind k.
 func (s *selector) halve(k Kind, v vec) vec {
 	return pair(v, func(low, high Value) Value {
+		if s.Has(Evens, k) {
+			return s.Op(Evens, k, low, high)
+		}
 		return s.OpN(Join, k, s.Width/2, s.Op(Narrow, k, low), s.Op(Narrow, k, high))
 	})
 }

@@ -52,11 +52,27 @@ func (s *selector) gather(a kernel.Access, t dtype.Type) vec {
 	}
 	wrong = s.Word(mach.Add, wrong, s.Word(mach.Lt, s.Int(math.MaxInt32), reach))
 	return s.branch(mach.Equal, wrong, s.Int(0), t, true, func() vec {
-		staged, first := s.stage(1, dtype.Int32, offsets), mach.Address{Base: s.value(s.pointer(a.Buffer, base, t.Size()))}
+		staged, first := s.stageOffsets(offsets), mach.Address{Base: s.value(s.pointer(a.Buffer, base, t.Size()))}
 		return s.insertLanes(t, func(lane int) mach.Address {
 			return element(first, s.readWord(staged.Plus(4*lane), dtype.Int32), t)
 		})
 	}, byLanes)
+}
+
+// mostKept bounds the offsets that have a place of their own in the frame.
+const mostKept = 16
+
+// stageOffsets puts offsets in the frame: before the innermost loop, if they do not change in it.
+// On Zen 3 a load that waits on a vector's store takes as long as the rest of a gather.
+func (s *selector) stageOffsets(offsets vec) mach.Address {
+	depth := s.Depth(slices.MaxFunc(offsets.regs, s.byDepth))
+	if depth < s.span.depth || s.Counter() == 0 || depth >= s.Depth(s.Counter()) || s.span.kept == mostKept {
+		return s.stage(1, dtype.Int32, offsets)
+	}
+	at := s.Stage(2*s.areas+s.span.kept, maxVectors*s.lanes*4)
+	s.span.kept++
+	s.At(depth, func() { s.writeVectors(at, dtype.Int32, offsets, nil) })
+	return at
 }
 
 // separate splits the offset of a into a step for each lookup, the same in all lanes, and the rest.

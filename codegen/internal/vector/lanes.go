@@ -12,6 +12,19 @@ import (
 
 func (s *selector) area(i int) mach.Address { return s.Stage(i, maxVectors*s.lanes*8) }
 
+// countAreas allows for interleaved stores, and for a value with all the indices of its access.
+func countAreas(body []kernel.Stmt) int {
+	n := mostInterleaved
+	walk(body, func(stmt kernel.Stmt) {
+		if load, ok := stmt.(*kernel.Load); ok {
+			n = max(n, 1+len(load.From.Lookups))
+		} else if store, ok := stmt.(*kernel.Store); ok {
+			n = max(n, 1+len(store.To.Lookups))
+		}
+	})
+	return n
+}
+
 // stage puts v in the ith area.
 func (s *selector) stage(i int, t dtype.Type, v vec) mach.Address {
 	s.writeVectors(s.area(i), t, v, nil)

@@ -16,7 +16,8 @@ type span struct {
 	block    int        // an aligned block of this many values of the variable holds all the lanes
 	active   mach.Value // in the last, partial vector, the number of its lanes; else 0
 
-	steady map[*dim.Atom]bool // quotients that a test has shown to be the same in all lanes
+	depth, kept int                // of its body; and how many offsets of gathers it has in the frame
+	steady      map[*dim.Atom]bool // quotients that a test has shown to be the same in all lanes
 }
 
 // noBlock is a length of blocks that no quotient is steady for.
@@ -100,6 +101,8 @@ func operations(body []kernel.Stmt) int {
 			n += inner
 		case *kernel.Contract, *kernel.BlockContract:
 			n += maxUnrolled
+		case *kernel.Load:
+			n += 10 * len(stmt.From.Lookups)
 		case *kernel.Compute:
 			if isWide := parts(stmt.Dst.Type) == 2; stmt.Leaf.IsFunction() && isWide {
 				n += maxInterleaved / 2 // twice the registers, and polynomials twice as long
@@ -122,6 +125,7 @@ func (s *selector) vectorLoop(l *kernel.Loop, vectors int, body func()) {
 	}
 	pass := func(at mach.Value, vectors int, active mach.Value) {
 		s.span = &span{variable: l.Var, vectors: vectors, block: block, active: active}
+		s.span.depth = s.Here()
 		s.bind(l.Var, s.poly(at))
 		body()
 		s.span = nil

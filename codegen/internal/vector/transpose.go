@@ -104,27 +104,48 @@ func (s *selector) loadRows(load *kernel.Load) []vec {
 	stride, _ := s.stride(load.From.Offset)
 	at := s.laneAddresses(s.pointer(load.From.Buffer, load.From.Offset, t.Size()), stride.times(t.Size()))
 	rows := make([]vec, rowsOf(t))
-	if t.Size() < 4 {
+	if t.Size() == 2 {
 		words := s.insertLanes(dtype.Uint32, at)
 		for row := range rows {
-			rows[row] = words.apply(func(word mach.Value) mach.Value { return s.subword(t, word, row) })
+			rows[row] = words.apply(func(word mach.Value) mach.Value { return s.halfword(t, word, row) })
 		}
 		return rows
 	}
 	for vector := range s.span.vectors {
-		chunks := make([]mach.Value, s.lanes)
-		for lane := range chunks {
-			chunks[lane] = s.Read(mach.Load, mach.F32, chunk, at(vector*s.lanes+lane), 0)
+		square := s.squareOfWords
+		if t.Size() == 1 {
+			square = s.squareOfBytes
 		}
-		var square [4]mach.Value
-		for i := range square {
-			square[i] = s.joinChunks(s.Width, 0, func(c int) mach.Value { return chunks[4*c+i] })
-		}
-		for row, v := range s.transposeChunks(square) {
-			rows[row] = vec{regs: append(rows[row].regs, v), varying: true}
+		for row, v := range s.transposeChunks(square(at, vector*s.lanes)) {
+			rows[row] = vec{regs: append(rows[row].regs, s.unpack(t, v)), varying: true}
 		}
 	}
 	return rows
+}
+
+// squareOfWords reads a chunk for each lane of a vector. Four lanes in a row go to the same chunk
+// of the four registers.
+func (s *selector) squareOfWords(at func(lane int) mach.Address, first int) (square [4]mach.Value) {
+	chunks := make([]mach.Value, s.lanes)
+	for lane := range chunks {
+		chunks[lane] = s.Read(mach.Load, mach.F32, chunk, at(first+lane), 0)
+	}
+	for i := range square {
+		square[i] = s.joinChunks(s.Width, 0, func(c int) mach.Value { return chunks[4*c+i] })
+	}
+	return square
+}
+
+// squareOfBytes reads 4 bytes for each lane of a vector. Four lanes in a row go to the first chunk
+// of one register, shuffled so that each 4 bytes are of one row. A short vector repeats its registers.
+func (s *selector) squareOfBytes(at func(lane int) mach.Address, first int) (square [4]mach.Value) {
+	byRows := s.Lanes(mach.U8, 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15)
+	for i := range square {
+		if square[i] = square[i%(s.lanes/4)]; 4*i < s.lanes {
+			square[i] = s.Op(mach.Shuffle, mach.U8, s.assemble(mach.U32, chunk, at, first+4*i), byRows)
+		}
+	}
+	return square
 }
 
 // laneAddresses returns a function that must be asked for each lane in turn. Lanes past the end of
@@ -144,17 +165,13 @@ func (s *selector) laneAddresses(first, stride poly) func(lane int) mach.Address
 	}
 }
 
-// subword returns the nth element of type t in each 4 bytes of words.
-func (s *selector) subword(t dtype.Type, words mach.Value, n int) mach.Value {
-	bits, k := 8*t.Size(), mach.U32
+// halfword returns the nth element of type t in each 4 bytes of words.
+func (s *selector) halfword(t dtype.Type, words mach.Value, n int) mach.Value {
+	k := mach.U32
 	if t.IsSigned() {
 		k = mach.I32
 	}
-	v := s.shift(mach.ShrN, k, s.shift(mach.ShlN, k, words, 32-bits*(n+1)), 32-bits)
-	if t == dtype.Bool {
-		return s.Op(mach.Lt, mach.I32, s.Lanes(mach.I32, 0), v)
-	}
-	return v
+	return s.shift(mach.ShrN, k, s.shift(mach.ShlN, k, words, 16-16*n), 16)
 }
 
 // transposeChunks transposes the 4 by 4 elements that lie in the same chunk of four registers.

@@ -36,6 +36,7 @@ type selector struct {
 	regs        map[int]vec
 	sums        map[int]bool   // the accumulators; true for those whose lanes may come to differ
 	scalarLoops []*kernel.Loop // that are open, from the outermost
+	areas       int            // how many of the frame's any statement may use
 	span        *span          // nil outside a vector loop
 }
 
@@ -96,6 +97,7 @@ func Compile(isa *mach.ISA, k *kernel.Kernel, listed bool) (p *mach.Program, err
 	}()
 	s := newSelector(isa)
 	s.findSums(k.Body, false)
+	s.areas = countAreas(k.Body)
 	buffers, params := s.field(mach.Argument, callBuffers), s.field(mach.Argument, callParams)
 	s.buffers[kernel.Scratch] = s.field(mach.Argument, callScratch)
 	for i := range k.Buffers {

@@ -109,3 +109,13 @@ func jointLayout(in []Type) Layout {
 	}
 	return Layout{Order: joint.Order}
 }
+
+// LostOrder returns an order that the operands of a pointwise op share but its result would not
+// have, or nil. The rule needs a packed operand, and two images of free sizes are not: either may
+// have to broadcast. Such an op keeps their order if it is applied between transposes.
+func LostOrder(in []*Value) []int {
+	if len(in) < 2 || slices.ContainsFunc(in, func(v *Value) bool { return !v.Layout.Equal(Layout{in[0].Layout.Order, Neither}) }) {
+		return nil
+	}
+	return in[0].Layout.Order
+}

@@ -46,8 +46,8 @@ type Machine struct {
 // CPU serves every CPU target, so that an emitted package needs one plan.
 var CPU = Machine{
 	TaskElements:   4096, // the operands of a task fit in a first-level cache
-	TransposeBlock: 16,
-	TileRows:       96, // a weight that comes from memory is then used 96 times
+	TransposeBlock: 32,   // of 32, 64 and 256, the quickest on Zen 3
+	TileRows:       96,   // a weight that comes from memory is then used 96 times
 	TileColumns:    256,
 	TileDepth:      768,  // 96 rows of this depth fill half of a 512 KiB second-level cache
 	NearWeights:    5120, // 20 KiB of a first-level cache of 32

@@ -17,7 +17,7 @@ func lookupCases() (cases []Case) {
 			return builder{name + "_" + index.String(), func(w *writer, t dtype.Type) { build(w, t, index) }}
 		}
 		cases = slices.Concat(cases, forEachSize("lookup",
-			with("rows", gatherRows), with("lanes", gatherLanes), with("columns", gatherColumns), with("scatter", scatter), with("guarded", guardedGather)))
+			with("rows", gatherRows), with("lanes", gatherLanes), with("columns", gatherColumns), with("shared", gatherShared), with("scatter", scatter), with("guarded", guardedGather)))
 	}
 	return cases
 }
@@ -73,6 +73,21 @@ func gatherColumns(w *writer, t, index dtype.Type) {
 		for _, rows := range w.indices(index, n, 5) {
 			w.launch(1, []int{n}, w.noise(t, 10*n), w.whole(index, 1, -2, 1), rows, w.noise(t, n))
 		}
+	}
+}
+
+// gatherShared takes two columns for each lane from all of p1 rows, in a loop within the vector loop.
+func gatherShared(w *writer, t, index dtype.Type) {
+	w.vector(i, p0, func() {
+		left := kernel.Lookup{Var: u, From: w.load(index, at(1, i)), Extent: p2, Site: 1}
+		right := kernel.Lookup{Var: v, From: w.load(index, at(2, i)), Extent: p2, Site: 2}
+		w.loop(j, p1, func() {
+			w.store(at(3, j.Mul(p0).Add(i)), w.load(t, at(0, j.Mul(p2).Add(u), left)))
+			w.store(at(4, j.Mul(p0).Add(i)), w.load(t, at(0, j.Mul(p2).Add(v), right)))
+		})
+	})
+	for _, n := range []int{1, 21, 150} {
+		w.launch(1, []int{n, 3, 9}, w.noise(t, 27), w.whole(index, n, -9, 8), w.whole(index, n, 0, 8), w.noise(t, 3*n), w.noise(t, 3*n))
 	}
 }
 

@@ -85,7 +85,15 @@ func (n *Node) values(terms []Term) []*graph.Value {
 
 // Apply adds a row of the point table.
 func (n *Node) Apply(row string, terms ...Term) *graph.Value {
-	return n.inFloat32(terms, func(in []*graph.Value) *graph.Value { return n.Builder.Apply(row, in...) })
+	return n.inFloat32(terms, func(in []*graph.Value) *graph.Value {
+		in = n.BroadcastAll(in...)
+		order := graph.LostOrder(in)
+		if order == nil {
+			return n.Builder.Apply(row, in...)
+		}
+		in = convert(in, func(v *graph.Value) *graph.Value { return n.Transpose(v, order...) })
+		return n.Transpose(n.Builder.Apply(row, in...), graph.Inverse(order)...)
+	})
 }
 
 // Where is a where the condition holds, and b elsewhere.

@@ -41,7 +41,7 @@ func padElements(n *Node) {
 	if given := n.Operand(2, "value"); given != nil && (given.Len() != dim.Expr{}) {
 		fill = n.Cast(n.Reshape(given), x.Elem)
 	}
-	n.Return(n.Pad(x, fill, before, after))
+	n.Return(surround(n, x, fill, before, after))
 }
 
 // axesOrAll returns axes as those of x, or all of them if it is nil.
@@ -50,35 +50,6 @@ func axesOrAll(axes []int, x *Value) []int {
 		return graph.Axes(x.Rank())
 	}
 	return importer.Axes(axes, x.Rank())
-}
-
-// extend pads x with its own elements. Negative amounts crop first.
-func extend(n *Node, x *Value, mode string, before, after []dim.Expr) *Value {
-	var zero dim.Expr
-	places := make([]*Value, x.Rank())
-	for axis, extent := range x.Shape {
-		start := dim.Max(before[axis].Neg(), zero)
-		kept := n.Size(extent.Sub(start).Add(dim.Min(after[axis], zero)))
-		x = n.Slice(x, axis, start, kept)
-		if size := n.Size(extent.Add(before[axis]).Add(after[axis])); size != kept {
-			n.Require(dim.Positive(size).Sub(dim.Positive(kept)), "it has no element on axis {} to pad with", dim.Const(axis))
-			places[axis] = n.Along(foldIndex(n, mode, n.Sub(n.Iota(size), dim.Max(before[axis], zero)), kept), axis, x.Rank())
-		}
-	}
-	return pick(n, x, places)
-}
-
-// foldIndex brings any index into an axis of the given extent.
-func foldIndex(n *Node, mode string, index *Value, extent dim.Expr) *Value {
-	switch mode {
-	case "wrap":
-		return n.Apply("mod", index, dim.Max(extent, dim.One))
-	case "reflect":
-		period := dim.Max(extent.Plus(-1).Times(2), dim.One)
-		phase := n.Apply("rem", n.Abs(index), period)
-		return n.Min(phase, n.Sub(period, phase))
-	}
-	return n.Clip(index, 0, extent.Plus(-1))
 }
 
 func centerCropPad(n *Node) {

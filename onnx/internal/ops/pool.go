@@ -56,6 +56,7 @@ func pooling(n *Node, x *Value) (given, actual sliding) {
 func maxPool(n *Node) {
 	x := n.In(0)
 	_, s := pooling(n, x)
+	s = s.clipped(x.Shape[2:])
 	windows, taps := s.Windows(n, x, n.Scalar(x.Elem, x.Elem.Lowest()), 2)
 	top := n.Reduce(graph.Maximum, windows, taps...)
 	if !n.Wants(1) {
@@ -84,7 +85,7 @@ func averagePool(n *Node) {
 	x := n.In(0)
 	given, s := pooling(n, x)
 	zero := n.Of(x.Elem, 0)
-	windows, taps := s.Windows(n, x, zero, 2)
+	windows, taps := s.clipped(x.Shape[2:]).Windows(n, x, zero, 2)
 
 	// The count of a window's elements is the product of a count along each axis.
 	count := n.Of(x.Elem, 1)
@@ -110,7 +111,7 @@ func averagePool(n *Node) {
 // PoolWindows returns the windows over x that the node's attributes describe, and the axes of their taps.
 func PoolWindows(n *Node, x, fill *Value) (windows *Value, taps []int) {
 	_, s := pooling(n, x)
-	return s.Windows(n, x, fill, 2)
+	return s.clipped(x.Shape[2:]).Windows(n, x, fill, 2)
 }
 
 func lpPool(n *Node) {

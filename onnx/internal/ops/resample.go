@@ -15,9 +15,13 @@ func resample(n *Node, x *Value, stretches []stretch, transformation string, nea
 	if mode == "cubic" {
 		f = cubicFilter(n.Float("cubic_coeff_a", -0.75))
 	}
-	// The innermost axis costs most for each element, so it goes first, before the tensor has grown.
+	// The innermost axis costs most for each element, so it goes when the tensor is smallest: first
+	// if that grows, and after the next if it shrinks.
 	depth := graph.Inverse(x.Order())
 	slices.SortFunc(stretches, func(a, b stretch) int { return depth[b.axis] - depth[a.axis] })
+	if len(stretches) > 1 && stretches[1].mayWellShrink(n) {
+		stretches[0], stretches[1] = stretches[1], stretches[0]
+	}
 
 	places := make([]*Value, x.Rank())
 	var inside []*Value
@@ -61,6 +65,15 @@ func (s stretch) isLeftAlone(n *Node) *Value {
 		return alone
 	}
 	return n.And(alone, n.And(n.Equal(s.start, 0), n.Equal(s.end, 1)))
+}
+
+// mayWellShrink guesses where the scale is not known. Antialiasing is for shrinking, and so is
+// mostly the fitting of any image to a model's size.
+func (s stretch) mayWellShrink(n *Node) bool {
+	if scale, known := scalar(n, s.scale); known {
+		return scale < 1
+	}
+	return n.Flag("antialias", false) || s.to.Terms() == nil
 }
 
 // keepsShape tells whether scales are too near to 1 to change any size. PyTorch and ONNX Runtime

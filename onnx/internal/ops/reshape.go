@@ -140,22 +140,24 @@ func expand(n *Node) {
 
 func tile(n *Node) {
 	x := n.In(0)
-	for axis, times := range shapeOfRank(n, n.In(1), "the list of repeats", x.Rank()) {
-		x = repeat(n, x, axis, times)
-	}
-	n.Return(x)
+	n.Return(repeat(n, x, shapeOfRank(n, n.In(1), "the list of repeats", x.Rank())))
 }
 
 func tileOneAxis(n *Node) {
 	x := n.In(0)
-	n.Return(repeat(n, x, importer.Axis(n.ConstAxes(n.In(2))[0], x.Rank()), n.Size(n.OneSize(n.Cast(n.In(1), dtype.Int64)))))
+	axis, times := importer.Axis(n.ConstAxes(n.In(2))[0], x.Rank()), n.Size(n.OneSize(n.Cast(n.In(1), dtype.Int64)))
+	n.Return(repeat(n, x, graph.With(slices.Repeat([]dim.Expr{dim.One}, x.Rank()), axis, times)))
 }
 
-func repeat(n *Node, x *Value, axis int, times dim.Expr) *Value {
-	shape := graph.With(x.Shape, axis, x.Shape[axis].Mul(times))
-	if times == dim.One || x.Shape[axis] == dim.One {
-		return n.Broadcast(x, shape...)
+// repeat broadcasts x along a new axis before each that it repeats, and merges the pairs.
+func repeat(n *Node, x *Value, times []dim.Expr) *Value {
+	var apart, repeated, merged []dim.Expr
+	for axis, size := range x.Shape {
+		if merged = append(merged, size.Mul(times[axis])); times[axis] == dim.One || size == dim.One {
+			apart, repeated = append(apart, size), append(repeated, merged[axis])
+		} else {
+			apart, repeated = append(apart, dim.One, size), append(repeated, times[axis], size)
+		}
 	}
-	x = n.Unsqueeze(x, axis)
-	return n.Reshape(n.Broadcast(x, graph.With(x.Shape, axis, times)...), shape...)
+	return n.Reshape(n.Broadcast(n.Reshape(x, apart...), repeated...), merged...)
 }

@@ -56,6 +56,28 @@ func (s sliding) covering(i int, positions dim.Expr) dim.Expr {
 	return positions.Plus(-1).Times(s.Strides[i]).Add(s.Span(i))
 }
 
+// longWindow is where a window may well exceed its image: exporters write a huge one for "all".
+// A shorter one keeps its number of taps as a constant, which lets them be unrolled.
+const longWindow = 16
+
+// clipped drops the first and last taps of a long window where they meet only padding, wherever it is.
+func (s sliding) clipped(space []dim.Expr) sliding {
+	out := sliding{slices.Clone(s.Taps), s.Strides, s.Dilations, slices.Clone(s.Before), slices.Clone(s.After)}
+	for i, size := range space {
+		if s.Taps[i].AtMost(dim.Const(longWindow)) || s.Before[i].Add(s.After[i]).AtMost(dim.Const(longWindow)) {
+			continue
+		}
+		stride, dilation, final := dim.Const(s.Strides[i]), dim.Const(s.Dilations[i]), s.Taps[i].Plus(-1)
+		travel := s.Before[i].Add(size).Add(s.After[i]).Sub(s.Span(i)).Div(stride).Mul(stride)
+		clamp := func(tap, least dim.Expr) dim.Expr { return dim.Max(dim.Min(tap, final), least) }
+		first := clamp(s.Before[i].Sub(travel).CeilDiv(dilation), dim.Expr{})
+		last := clamp(s.Before[i].Add(size).Plus(-1).Div(dilation), first)
+		out.Taps[i] = last.Sub(first).Plus(1)
+		out.Before[i], out.After[i] = s.Before[i].Sub(first.Mul(dilation)), s.After[i].Sub(final.Sub(last).Mul(dilation))
+	}
+	return out
+}
+
 // axis is the sliding along spatial axis i alone.
 func (s sliding) axis(i int) sliding {
 	return sliding{s.Taps[i : i+1], s.Strides[i : i+1], s.Dilations[i : i+1], s.Before[i : i+1], s.After[i : i+1]}
