@@ -73,7 +73,7 @@ func (e *evaluator) nest() (tasks, work dim.Expr) {
 	}
 	if n := len(all) - shortTail(all, counters, t.exprs); vector && n < len(all) && e.machine.TransposeBlock > 0 {
 		var points dim.Expr
-		points, fill = e.within(all[n:], fill)
+		points, fill = e.atEachPoint(all[n:], fill)
 		all, depth = all[:n], depth.Mul(points)
 	} else if last := len(all) - 1; vector && last > 0 && e.machine.TransposeBlock > 0 {
 		if i := across(all, counters, t.exprs); i >= 0 {

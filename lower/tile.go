@@ -86,9 +86,9 @@ func shortTail(all []cut, index, exprs []dim.Expr) (n int) {
 	return n
 }
 
-// within returns a filler that runs fill at each point of some short loops. They become one loop, so
+// atEachPoint returns a filler that runs fill at each point of some short loops. They become one loop, so
 // that an output which is contiguous across them all is seen to be.
-func (e *evaluator) within(short []cut, fill filler) (points dim.Expr, _ filler) {
+func (e *evaluator) atEachPoint(short []cut, fill filler) (points dim.Expr, _ filler) {
 	var sizes []dim.Expr
 	for _, c := range short {
 		sizes = append(sizes, c.extent)

@@ -3,6 +3,7 @@ package library
 import (
 	"fmt"
 	"math"
+	"unsafe"
 
 	"github.com/smelt/smelt/internal/support/dtype"
 	"github.com/smelt/smelt/internal/support/value"
@@ -74,6 +75,10 @@ func topK[T number](env *Env, places []int64, k int, matrix []T, width int, larg
 		return err
 	}
 	return env.Try(rows, Grain(width), func(thread, first, last int) error {
+		if unsafe.Sizeof(matrix[0]) == 4 && k <= fewItems && k*width <= mostSifted {
+			order.siftRows(places[first*k:last*k], k, matrix[first*width:], width)
+			return nil
+		}
 		for row := first; row < last; row++ {
 			best, err := order.best(serial, matrix[row*width:][:width], k, scratch[thread*room:][:room])
 			if err != nil {
@@ -195,6 +200,27 @@ func (o ordering[T]) best(env *Env, xs []T, k int, room []ranked) ([]ranked, err
 		return kept, nil
 	}
 	return kept[:min(k, len(kept))], sortRanked(env, kept, spare)
+}
+
+// mostSifted bounds k times the width of rows in which so many elements beat the bar that it does
+// not pay to test for that.
+const mostSifted = 1024
+
+// siftRows picks from short rows of 4-byte numbers with no branch. Each is one word, above its place.
+func (o ordering[T]) siftRows(places []int64, k int, matrix []T, width int) {
+	var room [fewItems]uint64
+	for best := room[:k]; len(places) > 0; places, matrix = places[k:], matrix[width:] {
+		for i, x := range matrix[:width] {
+			if word := o.key(x)<<32 | uint64(i); i < k {
+				best[i] = sift(best[:i], word)
+			} else {
+				sift(best, word)
+			}
+		}
+		for i, word := range best {
+			places[i] = int64(uint32(word))
+		}
+	}
 }
 
 // skipWorse counts the elements at the start of xs that are no better than bar. It stops at any

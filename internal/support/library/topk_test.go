@@ -48,7 +48,7 @@ func BenchmarkTopK(b *testing.B) {
 // Long rows go through spans and the radix sort, and floats have NaN and two zeros.
 func TestTopKOfFloats(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
-	for _, c := range [][3]int{{300, 7, 3}, {5, 900, 200}, {1, 3*stride + 5, 10}, {2, 2*stride + 1, 700}, {1, stride + 9, stride}} {
+	for _, c := range [][3]int{{300, 7, 3}, {9, 40, 20}, {5, 900, 200}, {1, 3*stride + 5, 10}, {2, 2*stride + 1, 700}, {1, stride + 9, stride}} {
 		rows, width, k := c[0], c[1], c[2]
 		x := make([]float32, rows*width)
 		for i := range x {

@@ -39,3 +39,14 @@ func TestPoolWindowLargerThanItsInput(t *testing.T) {
 		`float[1,1,2] {1, 2}`, `float[1,1,0] {}, float[1,1,0] {}`,
 		`float[1,1,0] {}`, `error: a window of 4 does not fit in a padded dim of 0`)
 }
+
+// Were the taps in the padding visited, these would take hours.
+func TestHugeWindowsAreClippedToTheImage(t *testing.T) {
+	const all = `kernel_shape=[100000,100000], strides=[100000,100000], ceil_mode=1`
+	optest.Check(t, `g(float[1,1,H,W] x) => (mean, top) { mean = AveragePool<`+all+`>(x)  top = MaxPool<`+all+`>(x) }`,
+		`float[1,1,2,2] {-1, -2, -3, -6}`, `float[1,1,1,1] {-3}, float[1,1,1,1] {-1}`)
+	const wide = `kernel_shape=[41], dilations=[2], pads=[40,40]`
+	optest.Check(t, `g(float[1,1,N] x) => (mean, top, at) { mean = AveragePool<`+wide+`>(x)  top, at = MaxPool<`+wide+`>(x) }`,
+		`float[1,1,5] {1, 8, 5, 2, 3}`, `float[1,1,5] {3, 5, 3, 5, 3}, float[1,1,5] {5, 8, 5, 8, 5}, int64[1,1,5] {2, 1, 2, 1, 2}`,
+		`float[1,1,1] {4}`, `float[1,1,1] {4}, float[1,1,1] {4}, int64[1,1,1] {0}`)
+}
