@@ -14,5 +14,5 @@ func TestDistancesFarFromTheOrigin(t *testing.T) {
 func TestInverse(t *testing.T) {
 	optest.Check(t, `g(float[B,M,N] x) => (y) { y = com.microsoft.Inverse(x) }`,
 		`float[2,2,2] {0, 2, 4, 0, 1, 2, 2, 4}`, `float[2,2,2] {0, 0.25, 0.5, 0, nan, nan, nan, nan}`,
-		`float[1,1,2] {1, 2}`, `error: only a square matrix has an inverse`)
+		`float[1,1,2] {1, 2}`, `error: a matrix of 1 by 2 is not square`)
 }

@@ -12,13 +12,10 @@ import (
 
 // Determinants takes a stack of square matrices, and gives a vector of their determinants.
 func Determinants(env *library.Env, args []*value.Value) ([]*value.Value, error) {
-	if err := library.Expect(args, library.Tensor(dtype.Float64, 3)); err != nil {
+	if err := expectSquares(args); err != nil {
 		return nil, err
 	}
 	shape, size := args[0].Shape, args[0].Shape[1]
-	if shape[2] != size {
-		return nil, fmt.Errorf("a matrix of %d by %d is not square", size, shape[2])
-	}
 	out, err := env.Result(dtype.Float64, shape[0])
 	if err != nil || shape[0] == 0 {
 		return []*value.Value{out}, err
@@ -41,4 +38,13 @@ func Determinants(env *library.Env, args []*value.Value) ([]*value.Value, error)
 			value.Elems[float64](out)[i] = determinant
 		}
 	})
+}
+
+// expectSquares checks that the one operand is a stack of square matrices.
+func expectSquares(args []*value.Value) error {
+	err := library.Expect(args, library.Tensor(dtype.Float64, 3))
+	if err == nil && args[0].Shape[1] != args[0].Shape[2] {
+		return fmt.Errorf("a matrix of %d by %d is not square", args[0].Shape[1], args[0].Shape[2])
+	}
+	return err
 }

@@ -1,7 +1,6 @@
 package numeric
 
 import (
-	"fmt"
 	"math"
 
 	"github.com/smelt/smelt/internal/support/dtype"
@@ -13,13 +12,10 @@ import (
 
 // Inverses takes a stack of square matrices, and gives their inverses. That of a singular one is all NaN.
 func Inverses(env *library.Env, args []*value.Value) ([]*value.Value, error) {
-	if err := library.Expect(args, library.Tensor(dtype.Float64, 3)); err != nil {
+	if err := expectSquares(args); err != nil {
 		return nil, err
 	}
 	shape, size := args[0].Shape, args[0].Shape[1]
-	if shape[2] != size {
-		return nil, fmt.Errorf("only a square matrix has an inverse, but this is %d by %d", size, shape[2])
-	}
 	out, err := env.Result(dtype.Float64, shape...)
 	if err != nil || out.Len() == 0 {
 		return []*value.Value{out}, err
