@@ -46,13 +46,13 @@ class EncoderLayer(nn.Module):
         return result
 
 
-class MiniLM(nn.Module):
-    """The sizes of all-MiniLM-L6-v2, on 128 tokens with no padding."""
+class Encoder(nn.Module):
+    """BERT with 12 heads, on 128 tokens with no padding."""
 
-    def __init__(self) -> None:
+    def __init__(self, width: int, layers: int) -> None:
         super().__init__()
-        self.words, self.places = nn.Embedding(30522, 384), nn.Parameter(torch.randn(128, 384))
-        self.layers = nn.Sequential(nn.LayerNorm(384), *(EncoderLayer(384, 12) for _ in range(6)))
+        self.words, self.places = nn.Embedding(30522, width), nn.Parameter(torch.randn(128, width))
+        self.layers = nn.Sequential(nn.LayerNorm(width), *(EncoderLayer(width, 12) for _ in range(layers)))
 
     def forward(self, ids: Tensor) -> Tensor:
         result: Tensor = self.layers(self.words(ids) + self.places)
@@ -98,10 +98,15 @@ class Network:
     batches: list[int]
 
 
+def tokens(batch: int) -> tuple[Tensor, ...]:
+    return (torch.randint(30522, (batch, 128)),)
+
+
 NETWORKS = {
     # Two inputs and an output of this many rows make 1 GiB.
     "pointwise_chain": Network(Chain, lambda n: (torch.randn(n, 1024), torch.randn(n, 1024)), [87382]),
-    "minilm": Network(MiniLM, lambda n: (torch.randint(30522, (n, 128)),), [1, 32]),
+    "minilm": Network(lambda: Encoder(384, 6), tokens, [1, 32]),
+    "bert_float16": Network(lambda: Encoder(768, 12).half(), tokens, [1, 32]),
     "resnet50": Network(resnet50, lambda n: (torch.randn(n, 3, 224, 224),), [1, 32]),
 }
 

@@ -13,8 +13,6 @@ import (
 	"github.com/smelt/smelt"
 	"github.com/smelt/smelt/codegen/cudasrc"
 	"github.com/smelt/smelt/internal/ir/plan"
-	"github.com/smelt/smelt/internal/model/device"
-	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/runtime/cuda/internal/gputest"
 	"github.com/smelt/smelt/runtime/cuda/internal/nvidia"
 )
@@ -72,7 +70,8 @@ var schedules = []struct {
 	{name: "convolution", text: residualBlock, trials: []trial{{2, 5, `gemm\[64 true true 4\]$`}, {2, 17, "convolve bias residual relu$"}}},
 	{name: "convolution in groups", text: `g(float[B,6,N] x, float[8,3,3] w) => (y) { y = Conv<group = 2, pads = [2,1], dilations = [2]>(x, w) }`,
 		rare: true, trials: []trial{{2, 70, "gemm"}}},
-	{name: "convolutions for the libraries", text: `g(float[1,64,N] x, float[64,64,3] w, float[128,64,1] v) => (y) { c = Conv<dilations = [2]>(x, w)  y = Conv(c, v) }`,
+	{name: "convolutions for the libraries", text: `g(float[1,64,N] x, float[128,64,1] v) => (y) <float[64,64,3] w = noise(12288)> {
+		c = Conv<dilations = [2]>(x, w)  y = Conv(c, v) }`,
 		rare: true, trials: []trial{{n: 600, runs: "convolve .*multiply"}}},
 	{name: "attention", text: maskedAttention, trials: []trial{
 		{70, 130, `attention\[64 true`}, {5, 0, "attention"}, {1, 5, "one_query"}, {3, 150, "one_query"}, {1, 0, "one_query"},
@@ -108,11 +107,7 @@ func ran(trace string, functions []*cudasrc.Function) string {
 // watchFunctions returns where the functions of the last program that was loaded will be.
 func watchFunctions(t *testing.T) *[]*cudasrc.Function {
 	functions := new([]*cudasrc.Function)
-	t.Cleanup(func() { device.LoadCUDA = loadProgram })
-	device.LoadCUDA = func(p *plan.Program, s *settings.Settings) (device.Program, error) {
-		*functions = cudasrc.Functions(p)
-		return loadProgram(p, s)
-	}
+	watch(t, func(p *plan.Program) { *functions = cudasrc.Functions(p) })
 	return functions
 }
 
