@@ -42,7 +42,7 @@ func (e *evaluator) gpuAttention(matmuls []*graph.Node) (tasks, work dim.Expr) {
 		r = kernel.Routine{Name: "one_query", Threads: dim.Const(warpThreads), Parts: parts(dim.Product(values.products(), queries, across), 8*enoughBlocks, most)}
 		m, place, tasks = e.placeTask(values, queries, across, r.Parts)
 	} else {
-		r, keyRun, finishRun = kernel.Routine{Name: "attention", Threads: dim.Const(blockThreads)}, values.run(4), runLength(values.columns, 4)
+		r, keyRun, finishRun = kernel.Routine{Name: "attention", Threads: dim.Const(blockThreads), Large: width == widestValues}, values.run(4), runLength(values.columns, 4)
 		m, place, tasks = e.placeTask(values, queries.CeilDiv(dim.Const(queryTile)), across)
 	}
 	first := matrixProduct{gemm: keys, index: m.index}

@@ -60,7 +60,7 @@ func (e *evaluator) tiled(p *gemm, side int, parts dim.Expr) (tasks, work dim.Ex
 		Name: "gemm", Options: []any{side, left.alongDepth, right.alongDepth, finishRun},
 		Args:      []dim.Expr{place[0].Times(side), rows, place[1].Times(side), p.columns, right.runs},
 		Callbacks: []*kernel.Callback{left.Callback, right.Callback, e.finish(m, finishRun)},
-		Threads:   dim.Const(blockThreads), Parts: parts,
+		Threads:   dim.Const(blockThreads), Parts: parts, Large: side == largeTile,
 	}, side*side*sum.Size())
 	return tasks, dim.Product(p.depth...).Times(side)
 }

@@ -97,7 +97,7 @@ func (f *Function) Source() string {
 	for line := range strings.Lines(f.comment) {
 		p.line("// %s", plain(line))
 	}
-	p.line(`extern "C" __global__ void __launch_bounds__(%d) %s(`, BlockThreads, f.Name)
+	p.line(`extern "C" __global__ void __launch_bounds__(%s) %s(`, f.launchBounds(), f.Name)
 	if !f.live {
 		p.open("    %s)", strings.Join(f.arguments, ", "))
 		return p.text.String() + f.body
@@ -107,6 +107,18 @@ func (f *Function) Source() string {
 		p.line("advance(%s, changes[%d]);", argument[strings.LastIndexByte(argument, ' ')+1:], i)
 	}
 	return p.text.String() + f.body
+}
+
+// launchBounds gives the most threads in a block, and perhaps how many blocks a multiprocessor should hold.
+// Left to choose that, ptxas spills a few registers of a long kernel to make room for one more block.
+func (f *Function) launchBounds() string {
+	switch {
+	case f.Routine != nil && f.Routine.Large:
+		return fmt.Sprint(BlockThreads, ", 1") // 255 registers
+	case f.Routine != nil || f.LooksUp:
+		return fmt.Sprint(BlockThreads, ", 2") // 128
+	}
+	return fmt.Sprint(BlockThreads)
 }
 
 // Live returns f with one more argument: the address in device memory of a number to add to each of

@@ -45,7 +45,11 @@ template <class T> DEVICE T rem(T a, T b) { return b == 0 || (is_signed<T> && b 
 template <class T> DEVICE T minimum(T a, T b) { return b < a || b != b ? b : a; }
 template <class T> DEVICE T maximum(T a, T b) { return b > a || b != b ? b : a; }
 template <class T> DEVICE T shl(T a, T n) { return (uint64)n < 8 * sizeof(T) ? wrapping(a) << n : 0; }
-template <class T> DEVICE T shr(T a, T n) { return (uint64)n < 8 * sizeof(T) ? a >> n : negative(a) ? T(-1) : 0; }
+
+template <class T> DEVICE T shr(T a, T n) {
+  if constexpr (same<T, uint8>) return (uint32)a >> minimum<uint32>(n, 8);  // with no select, since this unpacks weights
+  else return (uint64)n < 8 * sizeof(T) ? a >> n : negative(a) ? T(-1) : 0;
+}
 
 template <class T> DEVICE T power(T base, T exponent) {
   if (negative(exponent) && magnitude(base) != 1) return 0;

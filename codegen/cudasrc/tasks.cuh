@@ -59,6 +59,7 @@ struct Team {
     if (member % 32 == 0) of_warp[member / 32] = x;
     __syncthreads();
     x = of_warp[0];
+#pragma unroll 1
     for (int warp = 1; warp < width / 32; warp++) x = combine(x, of_warp[warp]);
     return x;
   }

@@ -21,6 +21,8 @@ type Routine struct {
 
 	// Threads is how many a task can use. The launch rounds that to a power of two, up to a block.
 	Threads dim.Expr
+	// Large says that a thread needs more than half of the registers that it can have.
+	Large bool
 	// Parts, unless it is 0, is how many neighbouring tasks share a result. They leave partial results
 	// in their scratch memory, and the last to finish combines those. If it is more than 1, there are
 	// at most MostShared such results.

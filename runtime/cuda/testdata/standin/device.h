@@ -6,7 +6,7 @@
 #define __global__
 #define __forceinline__ inline __attribute__((always_inline))
 #define __noinline__
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)
 #define __shared__ static  // blocks run one at a time
 #define threadIdx standin_position.thread
 #define blockIdx standin_position.block
