@@ -41,6 +41,9 @@ func (r *Report) printKernels(w io.Writer) {
 	for _, c := range r.Copies {
 		fmt.Fprintf(w, "  %s to the %s, for %s\n", c.Type, c.To, c.For)
 	}
+	if r.GPURun != nil {
+		r.GPURun.print(w)
+	}
 }
 
 // Print writes a line for each port.

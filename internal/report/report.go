@@ -20,6 +20,7 @@ type Report struct {
 	Signature
 	Kernels []Kernel `json:"kernels"`
 	Copies  []Copy   `json:"copies,omitempty"`
+	GPURun  *GPURun  `json:"gpu_run,omitempty"`
 	IR      string   `json:"ir"`
 
 	program  *plan.Program
@@ -50,7 +51,7 @@ type Kernel struct {
 	Nodes      []Origin `json:"nodes"`
 	Ops        []Op     `json:"ops"`
 	Fallback   string   `json:"fallback,omitempty"` // why it runs in plain Go
-	RunsOn     string   `json:"runs_on,omitempty"`  // on a GPU: "device", "cuBLAS" or "host"
+	RunsOn     string   `json:"runs_on,omitempty"`  // on a GPU: "device", "cuBLAS", "cuDNN" or "host"
 
 	// Variants take the launch's place for some sizes: the first whose condition holds.
 	Variants []Variant `json:"variants,omitempty"`

@@ -24,7 +24,9 @@ import (
 	"github.com/smelt/smelt/runtime/cuda/internal/nvidia"
 )
 
-func init() { device.LoadCUDA, settings.GPULibraries = loadProgram, installed{} }
+func init() {
+	device.LoadCUDA, device.Usages, settings.GPULibraries = loadProgram, nvidia.Usages, installed{}
+}
 
 // TF32 lets cuBLAS and cuDNN round the factors of large float32 products to 10 bits of fraction, so
 // that tensor cores can multiply them.

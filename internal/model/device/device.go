@@ -14,8 +14,18 @@ import (
 // LoadCUDA compiles a program that was lowered for plan.GPU. Package runtime/cuda replaces it, so
 // that only a program which imports that one links the driver.
 var LoadCUDA = func(*plan.Program, *settings.Settings) (Program, error) {
-	return nil, errors.New(`the target "cuda" is not in this program: import smelt's package runtime/cuda, and build without the tag nocuda`)
+	return nil, errNoCUDA
 }
+
+// Usages asks NVIDIA's compiler what each kernel of a source takes. Package runtime/cuda replaces it too.
+var Usages = func(source string, architecture int, options []string) (map[string]Usage, error) {
+	return nil, errNoCUDA
+}
+
+// Usage is a thread's registers and the bytes that do not fit in them, and a block's static shared memory.
+type Usage = struct{ Registers, Spilled, Shared int }
+
+var errNoCUDA = errors.New(`the target "cuda" is not in this program: import smelt's package runtime/cuda, and build without the tag nocuda`)
 
 // Program is a program's kernels and weights, on the device.
 type Program interface {

@@ -121,6 +121,9 @@ func (s Subject) Overview() (View, error) {
 		return View{}, err
 	}
 	r, err := s.describe(p)
+	if s.Settings.Target == settings.CUDA {
+		r.GPURun = s.gpuRun(p)
+	}
 	return View{Data: r, Diagram: report.DrawProgram(p)}, err
 }
 

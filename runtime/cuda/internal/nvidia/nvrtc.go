@@ -113,7 +113,7 @@ func Compile(source string, architecture int, options []string) ([]byte, error) 
 }
 
 // Usage is what a kernel takes of a multiprocessor.
-type Usage struct {
+type Usage = struct {
 	Registers int // for each thread
 	Spilled   int // the bytes for each thread that do not fit in them
 	Shared    int // the bytes of static shared memory for each block
