@@ -79,6 +79,9 @@ func Name(name string) Option { return runtime.Name(name) }
 // Logger is told of recompiles and of slow paths. See [runtime.Logger].
 func Logger(l *slog.Logger) Option { return runtime.Logger(l) }
 
+// Precision is "float32", the default, or "bfloat16", which lets products round their operands where that is quicker.
+func Precision(name string) Option { return runtime.Precision(name) }
+
 // MemoryLimit sets how many bytes one run may need, weights aside. The default is 8 GiB.
 func MemoryLimit(bytes int64) Option { return runtime.MemoryLimit(bytes) }
 

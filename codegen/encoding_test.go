@@ -17,7 +17,7 @@ import (
 // The GNU assemblers, as Debian names them, and what they must be told.
 var assemblers = map[string]struct{ program, preamble string }{
 	"amd64": {"x86_64-linux-gnu-as", ".intel_syntax noprefix\n"},
-	"arm64": {"aarch64-linux-gnu-as", ".arch armv8.2-a+dotprod\n"},
+	"arm64": {"aarch64-linux-gnu-as", ".arch armv8.2-a+dotprod+bf16\n"},
 }
 
 // TestEncodings has an assembler read the listings, and wants from it the bytes that we made. That
@@ -40,6 +40,8 @@ func TestEncodings(t *testing.T) {
 					tuned := *v.dot()
 					tuned.BypassesCaches = true
 					appendListing(&all, &tuned, c)
+				} else if v.pairs != nil && strings.HasPrefix(c.Name, "contract/") && strings.HasSuffix(c.Name, "/bfloat16") {
+					appendListing(&all, v.pairs(), c)
 				}
 			}
 			source := bytes.NewBufferString(as.preamble)

@@ -22,21 +22,26 @@ const (
 	Portable Target = "portable" // plain Go, on any machine
 )
 
-// A vectorTarget has a second ISA for the processors that have a dot product of bytes.
+// A vectorTarget has a second ISA for the processors that have a dot product of bytes, and may have a
+// third for those that have one of bfloat16 as well.
 type vectorTarget struct {
 	runs      func() bool
 	hasDot    bool
 	base, dot func() *mach.ISA
+	hasPairs  bool
+	pairs     func() *mach.ISA
 }
 
 var vectorTargets = map[Target]vectorTarget{
-	AVX2:   {cpu.HasAVX2, cpu.HasAVXVNNI(), amd64.AVX2, amd64.AVX2VNNI},
-	AVX512: {cpu.HasAVX512, cpu.HasAVX512VNNI(), amd64.AVX512, amd64.AVX512VNNI},
-	NEON:   {func() bool { return runtime.GOARCH == "arm64" }, cpu.HasDotProduct(), arm64.NEON, arm64.NEONDot},
+	AVX2:   {cpu.HasAVX2, cpu.HasAVXVNNI(), amd64.AVX2, amd64.AVX2VNNI, false, nil},
+	AVX512: {cpu.HasAVX512, cpu.HasAVX512VNNI(), amd64.AVX512, amd64.AVX512VNNI, cpu.HasAVX512BF16(), amd64.AVX512BF16},
+	NEON:   {func() bool { return runtime.GOARCH == "arm64" }, cpu.HasDotProduct(), arm64.NEON, arm64.NEONDot, cpu.HasBFDOT(), arm64.NEONBF16},
 }
 
 func (t vectorTarget) here() *mach.ISA {
-	if t.hasDot {
+	if t.hasDot && t.hasPairs {
+		return t.pairs()
+	} else if t.hasDot {
 		return t.dot()
 	}
 	return t.base()

@@ -93,35 +93,42 @@ func (e *evaluator) image(v *graph.Value, before, after []dim.Expr) image {
 
 func isNotZero(e dim.Expr) bool { return e != dim.Expr{} }
 
-// liesInQuads reports whether x is bytes in memory that can be moved four at a time along the last axis.
-func (e *evaluator) liesInQuads(x image) bool {
-	last, quad := x.Rank()-1, dim.Const(kernel.Quad)
-	if x.Elem != dtype.Uint8 || !isStored(x.Value) || isNotZero(x.before[last]) || isNotZero(x.after[last]) {
+// liesInWords reports whether x is narrow elements in memory that can be moved an int32 at a time
+// along the last axis. A vector holds as many words as it does bytes.
+func (e *evaluator) liesInWords(x image) bool {
+	last, per := x.Rank()-1, dim.Const(perWord(x.Elem))
+	if x.Elem != dtype.Uint8 && x.Elem != dtype.BFloat16 || !isStored(x.Value) || isNotZero(x.before[last]) || isNotZero(x.after[last]) {
 		return false
 	}
 	index := e.freshIndex(x.Rank())
 	step, rest, linear := e.stored(x.Value, index).Offset.Linear(index[last])
-	_, aligned := rest.DivExactly(quad)
-	_, whole := x.Shape[last].DivExactly(quad)
+	_, aligned := rest.DivExactly(per)
+	_, whole := x.Shape[last].DivExactly(per)
 	return linear && step == dim.One && aligned && whole
 }
 
-// quadAt turns the address of a byte into that of the int32 which starts there.
-func quadAt(byte kernel.Address) kernel.Address {
-	return kernel.Address{Buffer: byte.Buffer, Offset: byte.Offset.Div(dim.Const(kernel.Quad))}
+func perWord(elem dtype.Type) int { return max(4/elem.Size(), 1) }
+
+// wordAt turns the address of an element into that of the int32 which starts there.
+func (x image) wordAt(element kernel.Address) kernel.Address {
+	return kernel.Address{Buffer: element.Buffer, Offset: element.Offset.Div(dim.Const(perWord(x.Elem)))}
 }
 
-// quadOf repeats a byte in an int32.
-func (w *writer) quadOf(byte kernel.Reg) kernel.Reg {
-	return w.apply(point.Mul, dtype.Int32, w.apply(point.Cast, dtype.Int32, byte), w.constant(dtype.Int32, 0x01010101))
+// wordOf repeats a narrow element in an int32.
+func (w *writer) wordOf(element kernel.Reg) kernel.Reg {
+	repeats := uint64(0x01010101)
+	if element.Type.Size() == 2 {
+		element, repeats = w.apply(point.Bitcast, dtype.Uint16, element), 0x00010001
+	}
+	return w.apply(point.Mul, dtype.Int32, w.apply(point.Cast, dtype.Int32, element), w.constant(dtype.Int32, repeats))
 }
 
 // stage fills some extents of b from x. On the axes listed in overhangs they may reach past the padding.
 func (e *evaluator) stage(s *scope, b box, x image, extents []dim.Expr, overhangs []int) {
 	first, counts := make([]dim.Expr, x.Rank()), slices.Clone(extents) // of the part that x's own elements cover
 	unit, fill, at := 1, x.fill, func(a kernel.Address) kernel.Address { return a }
-	if _, whole := extents[x.Rank()-1].DivExactly(dim.Const(kernel.Quad)); whole && b.strides[x.Rank()-1] == dim.One && e.liesInQuads(x) {
-		unit, fill, at = kernel.Quad, e.quadOf(x.fill), quadAt
+	if _, whole := extents[x.Rank()-1].DivExactly(dim.Const(perWord(x.Elem))); whole && b.strides[x.Rank()-1] == dim.One && e.liesInWords(x) {
+		unit, fill, at = perWord(x.Elem), e.wordOf(x.fill), x.wordAt
 	}
 	for place, axis := range b.order {
 		start := b.origin[axis].Sub(x.before[axis])
@@ -155,7 +162,7 @@ func (e *evaluator) stage(s *scope, b box, x image, extents []dim.Expr, overhang
 	}
 	last := len(dims) - 1
 	e.loops(s, dims[:last], first, false, func(s *scope, index []dim.Expr) {
-		from, to := quadAt(e.stored(x.Value, index)), quadAt(inBox(index))
+		from, to := x.wordAt(e.stored(x.Value, index)), x.wordAt(inBox(index))
 		e.loop(s, dims[last].extent.Div(dim.Const(unit)), true, func(s *scope, i dim.Expr) {
 			e.store(s, plus(to, i), e.read(s, dtype.Int32, plus(from, i)))
 		})

@@ -78,8 +78,8 @@ func (e *evaluator) leftOperand(s *scope, p *gemm, t tile, k depthBlock) (kernel
 
 	rowStride := roundUp(k.most, kernel.Panel)
 	staged := e.reserve(a.Elem, t.mostRows.Mul(rowStride))
-	if x := e.image(a, nil, nil); unit > 1 && e.liesInQuads(x) && len(guards) == 0 {
-		e.stageQuads(s, p, t, whole, x, rowLoops, quadAt(staged), rowStride.Div(dim.Const(unit)))
+	if x := e.image(a, nil, nil); unit > 1 && e.liesInWords(x) && len(guards) == 0 {
+		e.stageWords(s, p, t, whole, x, rowLoops, x.wordAt(staged), rowStride.Div(dim.Const(unit)))
 		return staged, rowStride
 	}
 	e.loop(s, t.rows, false, func(s *scope, r dim.Expr) {
@@ -92,25 +92,25 @@ func (e *evaluator) leftOperand(s *scope, p *gemm, t tile, k depthBlock) (kernel
 	return staged, rowStride
 }
 
-// stageQuads stages the rows of a tile from bytes, four at a time.
-func (e *evaluator) stageQuads(s *scope, p *gemm, t tile, k depthBlock, x image, rowLoops []loopDim, staged kernel.Address, rowStride dim.Expr) {
-	quad := func(index, terms []dim.Expr) (kernel.Address, []kernel.Guard) {
+// stageWords stages the rows of a tile from narrow elements, an int32 at a time.
+func (e *evaluator) stageWords(s *scope, p *gemm, t tile, k depthBlock, x image, rowLoops []loopDim, staged kernel.Address, rowStride dim.Expr) {
+	locate := func(index, terms []dim.Expr) (kernel.Address, []kernel.Guard) {
 		padded, _ := p.left(index, append(slices.Clone(terms), dim.Expr{}), t.group)
 		source, guards := unpad(x.Shape, padded, x.before, x.after)
-		return quadAt(e.stored(x.Value, source)), guards
+		return x.wordAt(e.stored(x.Value, source)), guards
 	}
 	termLoops := e.termLoops(k, p.depth, func(touched *trace, terms []dim.Expr) {
-		from, guards := quad(e.freshIndex(len(t.index)), terms)
+		from, guards := locate(e.freshIndex(len(t.index)), terms)
 		touched.exprs = append(touched.exprs, from.Offset)
 		for _, g := range guards {
 			touched.exprs = append(touched.exprs, g.Index)
 		}
 	})
-	fill := e.quadOf(x.fill)
+	fill := e.wordOf(x.fill)
 	e.loop(s, t.rows, false, func(s *scope, r dim.Expr) {
 		index := e.spread(t.index, rowLoops, t.row.Add(r))
 		e.loops(s, termLoops, k.start, true, func(s *scope, terms []dim.Expr) {
-			from, guards := quad(index, terms)
+			from, guards := locate(index, terms)
 			word := e.load(s, fill.Type, kernel.Load{From: kernel.Access{Address: from}, Guards: guards, Else: fill})
 			e.store(s, plus(staged, r.Mul(rowStride).Add(k.position(terms))), word)
 		})

@@ -41,6 +41,7 @@ var targetPasses = []pass{
 	{"pack_blocks", packBlocks},
 	{"expand", expand}, // what pack_blocks has left
 	{"winograd", winograd},
+	{"round_products", roundProducts},
 	{"pack_weights", packWeights},                   // those that the passes before it have left
 	{"common_subexpressions", commonSubexpressions}, // fusion tells paths apart by their views
 	{"limit_keys", limitKeys},                       // its comparisons must not be merged

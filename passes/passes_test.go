@@ -50,6 +50,11 @@ func TestPasses(t *testing.T) {
 				o.Machine = plan.GPU
 				o.Machine.RoundFactors = true
 			}
+			rounds := slices.Contains(names, "round_products")
+			if rounds {
+				o.Machine = plan.CPU
+				o.Machine.BFloat16 = true
+			}
 			after, err := o.Run(before)
 			if err == nil {
 				err = graph.Verify(after)
@@ -66,6 +71,9 @@ func TestPasses(t *testing.T) {
 			}
 			if diff := cmp.Diff(strings.ReplaceAll(string(archive.Files[1].Data), "\r\n", "\n"), got); diff != "" {
 				t.Errorf("-want +got:\n%s", diff)
+			}
+			if rounds { // TestRoundedProductsKeepTheirErrorBound compares it with the graph before
+				before = after
 			}
 			sameValues(t, before, after)
 		})

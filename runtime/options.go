@@ -20,6 +20,17 @@ type Option func(*settings.Settings)
 //   - "reference": the graph op by op, in the simplest code, to check the others against
 func Target(name string) Option { return func(s *settings.Settings) { s.Target = name } }
 
+// Precision sets how exactly products by constant weights are computed: "float32", the default, or
+// "bfloat16". The latter rounds both operands to 8 significant bits and sums in float32, on a CPU that
+// has AVX-512 BF16 or Arm's BFDOT. On any other target it changes nothing.
+func Precision(name string) Option {
+	return func(s *settings.Settings) {
+		if s.BFloat16 = name == "bfloat16"; !s.BFloat16 && name != "float32" {
+			s.Err = fmt.Errorf(`the precision is %q, but must be "float32" or "bfloat16"`, name)
+		}
+	}
+}
+
 // mostThreads is far above any machine's cores, and keeps a typing slip from taking all memory.
 const mostThreads = 4096
 

@@ -21,10 +21,12 @@ import (
 
 var targets = []string{"auto", "avx2", "avx512", "neon", "portable", "reference", goTarget, settings.CUDA}
 
+var precisions = []string{"float32", "bfloat16"}
+
 // modelFlags are the flags that say how a model is compiled and run.
 type modelFlags struct {
 	dims, outputs, skip []string
-	target              string
+	target, precision   string
 	threads             int
 	tf32, roundFactors  bool
 }
@@ -40,6 +42,8 @@ func (f *modelFlags) addCompiling(cmd *cobra.Command) {
 func (f *modelFlags) addTarget(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.target, "target", "auto", "the `TARGET` that runs the model: "+strings.Join(targets, ", "))
 	offer(cmd, "target", targets)
+	cmd.Flags().StringVar(&f.precision, "precision", precisions[0], "let products round their operands to `TYPE`, if the CPU then runs them faster: "+strings.Join(precisions, ", "))
+	offer(cmd, "precision", precisions)
 }
 
 func (f *modelFlags) addRunning(cmd *cobra.Command) {
@@ -65,6 +69,12 @@ func (f *modelFlags) options() ([]smelt.Option, error) {
 			return nil, misusef("there is no target %q; %s", f.target, suggest.Hint(f.target, targets))
 		}
 		options = append(options, smelt.Target(f.target))
+	}
+	if f.precision != "" {
+		if !slices.Contains(precisions, f.precision) {
+			return nil, misusef("there is no precision %q; %s", f.precision, suggest.Hint(f.precision, precisions))
+		}
+		options = append(options, smelt.Precision(f.precision))
 	}
 	if f.tf32 && f.target != settings.CUDA {
 		return nil, misusef("--tf32 needs --target cuda")

@@ -291,9 +291,7 @@ func (p *kernelPrinter) contract(s *kernel.Contract) {
 	start, n := p.start, p.size
 	sum, left, right := s.Types()
 	function, matrices := "gemmContract", []string{start(s.C, sum), start(s.A, left), start(s.B, right)}
-	if s.Type == dtype.Uint8 {
-		function += "Bytes"
-	}
+	function += map[dtype.Type]string{dtype.Uint8: "Bytes", dtype.BFloat16: "Pairs"}[s.Type]
 	p.printf("%s(%s, gemmShape{\nRows: %s, Panels: %s, Depth: %s, Resume: %s != 0,\nCRow: %s, ARow: %s, BPanel: %s, BDepth: %s,\n})",
 		function, list(matrices), n(s.Rows), n(s.Panels), n(s.Depth), p.index(s.Resume), n(s.CRow), n(s.ARow), n(s.BPanel), n(s.BDepth))
 }

@@ -54,7 +54,9 @@ func productTitle(n *graph.Node) string {
 	w, bytes := n.In[1].Shape, ""
 	last := len(w) - 1
 	quads := graph.QuadsOf(n.Op)
-	if quads != "" {
+	if quads == graph.Pairs {
+		bytes = "bfloat16 "
+	} else if quads != "" {
 		bytes = "int8 "
 	}
 	depth := w[last-1].Times(quads.Terms())

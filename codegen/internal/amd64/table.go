@@ -221,12 +221,15 @@ func rounding(name string) []row {
 	return rows
 }
 
-// The targets, each with and without the dot product of bytes.
+var vnni = []row{{Dot, i32, dot, "vpdpbusd", 0x50, d38, 0}}
+
+// The targets, each with and without the dot products of bytes and of bfloat16.
 var (
 	AVX2       = newTarget(32, common, avx2)
 	AVX2VNNI   = newTarget(32, common, avx2, []row{{Dot, i32, dot, "vpdpbusd", 0x50, d38 | markVEX, 0}})
 	AVX512     = newTarget(64, common, avx512)
-	AVX512VNNI = newTarget(64, common, avx512, []row{{Dot, i32, dot, "vpdpbusd", 0x50, d38, 0}})
+	AVX512VNNI = newTarget(64, common, avx512, vnni)
+	AVX512BF16 = newTarget(64, common, avx512, vnni, []row{{DotPairs, f32, dot, "vdpbf16ps", 0x52, pF3 | m38, 0}})
 )
 
 // As Intel's manual recommends them.

@@ -89,7 +89,7 @@ func (t *target) encode(out *mach.Assembler, s *mach.Step) {
 	case op == mach.Select:
 		e.copy(d, a)
 		e.fill(t[op][s.Kind][0], d, a, b, c)
-	case op == mach.FMA || op == mach.DotSigned:
+	case op == mach.FMA || op == mach.DotSigned || op == mach.DotPairs:
 		// These add to their destination.
 		sum := d
 		if d != c && (d == a || d == b) {

@@ -121,10 +121,13 @@ var neon = []row{
 	{DotShorts, i32, "saddlp vD.4s, vD.8h", 0x4e602800},
 }
 
-// The target, without and with the dot product of bytes.
+var sdot = []row{{DotSigned, i32, "sdot vD.4s, vA.16b, vB.16b", 0x4e809400}}
+
+// The target, without and with the dot products of bytes and of bfloat16.
 var (
-	NEON    = newTarget(neon)
-	NEONDot = newTarget(neon, []row{{DotSigned, i32, "sdot vD.4s, vA.16b, vB.16b", 0x4e809400}})
+	NEON     = newTarget(neon)
+	NEONDot  = newTarget(neon, sdot)
+	NEONBF16 = newTarget(neon, sdot, []row{{DotPairs, f32, "bfdot vD.4s, vA.8h, vB.8h", 0x6e40fc00}})
 )
 
 // A template is a row made ready for one kind.

@@ -100,6 +100,7 @@ const (
 	Dot       // c plus the four products of the unsigned bytes of a and the signed bytes of b
 	DotSigned // the same, with the bytes of a signed too
 	DotBytes  // two such products of unsigned and signed bytes, in 16 bits, saturating
+	DotPairs  // c plus the two products of the bfloat16 halves of a and b
 	DotShorts // the sum of two products of signed 16-bit halves, each of which fits in 16 bits
 
 	Return

@@ -9,7 +9,7 @@ import (
 var contractSteps = map[dtype.Type]func(*compiler, *kernel.Contract) step{
 	dtype.Float32: contractBy(gemm.Contract[float32]), dtype.Float64: contractBy(gemm.Contract[float64]),
 	dtype.Int32: contractBy(gemm.Contract[int32]), dtype.Int64: contractBy(gemm.Contract[int64]),
-	dtype.Uint8: contractBy(gemm.ContractBytes),
+	dtype.Uint8: contractBy(gemm.ContractBytes), dtype.BFloat16: contractBy(gemm.ContractPairs),
 }
 
 func (c *compiler) contract(s *kernel.Contract) {

@@ -26,6 +26,13 @@ func (s *selector) multiplier(c *kernel.Contract) multiplier {
 	}
 	pairs := func(a, b, sum Value) Value { return s.Op(Add, I32, s.Op(DotShorts, I32, a, b), sum) }
 	switch {
+	case c.Type == dtype.BFloat16 && s.Has(DotPairs, F32):
+		m.add = fused(DotPairs, F32)
+	case c.Type == dtype.BFloat16:
+		// The even halves and then the odd ones, each as the top of a float32.
+		even := func(v Value) Value { return s.shift(ShlN, U32, v, 16) }
+		odd := func(v Value) Value { return s.Op(And, U32, v, s.Lanes(U32, 0xffff0000)) }
+		m.add, m.temporaries, m.passes = fused(FMA, F32), 1, []pass{{even, even}, {odd, odd}}
 	case c.Type.IsFloat():
 		m.add = fused(FMA, kindOf(c.Type))
 	case c.Type != dtype.Uint8:

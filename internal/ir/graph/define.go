@@ -1,7 +1,5 @@
 package graph
 
-import "github.com/smelt/smelt/internal/support/dtype"
-
 // A defined op says what it means in plainer primitives.
 type defined interface {
 	define(b *Builder, in []*Value) *Value
@@ -27,5 +25,6 @@ func Define(n *Node) (*Graph, bool) {
 		return nil, false
 	}
 	x, words := b.Input(n.In[0].Type), b.Input(n.In[1].Type)
-	return b.Finish(b.Op(op, b.Cast(x, dtype.Int32), unquad(&b, words))), true
+	w := QuadsOf(n.Op).unpack(&b, words)
+	return b.Finish(b.Op(op, b.Cast(x, w.Elem), w)), true
 }

@@ -16,12 +16,18 @@ type Quads string
 const (
 	AnyQuads   Quads = "int8"
 	SmallQuads Quads = "small" // all are from -64 to 64, so that no pair of products overflows 16 bits
+
+	// Pairs is the like for bfloat16 by bfloat16, summed in float32, with two neighbours in each int32.
+	Pairs Quads = "bfloat16"
 )
 
 // Terms is how many terms of a sum each element of the second operand holds.
 func (q Quads) Terms() int {
-	if q == "" {
+	switch q {
+	case "":
 		return 1
+	case Pairs:
+		return 2
 	}
 	return kernel.Quad
 }
@@ -41,10 +47,13 @@ func QuadsOf(op Op) Quads {
 func (c *checker) factors(q Quads, in []Type) (a, b Type) {
 	c.plain(in, 2)
 	a, b = in[0], in[1]
-	if q != "" {
+	if q == Pairs {
+		c.assert(a.Elem == dtype.BFloat16 && b.Elem == dtype.Int32 && b.Rank() >= 2, "cannot multiply %v by the pairs %v", a, b)
+		return Tensor(dtype.Float32, a.Shape...), Tensor(dtype.Float32, q.unpacked(b.Shape)...)
+	} else if q != "" {
 		c.assert(q == AnyQuads || q == SmallQuads, "has no quads of %q", q)
 		c.assert(a.Elem == dtype.Uint8 && b.Elem == dtype.Int32 && b.Rank() >= 2, "cannot multiply %v by the quads %v", a, b)
-		return Tensor(b.Elem, a.Shape...), Tensor(b.Elem, unquadded(b.Shape)...)
+		return Tensor(b.Elem, a.Shape...), Tensor(b.Elem, q.unpacked(b.Shape)...)
 	}
 	c.sameElem(a, b)
 	summable := []dtype.Type{dtype.Float32, dtype.Float64, dtype.Int32, dtype.Int64}
@@ -52,17 +61,21 @@ func (c *checker) factors(q Quads, in []Type) (a, b Type) {
 	return a, b
 }
 
-func unquadded(shape []dim.Expr) []dim.Expr {
-	return With(shape, len(shape)-2, shape[len(shape)-2].Times(kernel.Quad))
+func (q Quads) unpacked(shape []dim.Expr) []dim.Expr {
+	return With(shape, len(shape)-2, shape[len(shape)-2].Times(q.Terms()))
 }
 
-// unquad returns the int32 weights whose bytes words holds.
-func unquad(b *Builder, words *Value) *Value {
+// unpack returns the weights that words holds, in the type of the sums.
+func (q Quads) unpack(b *Builder, words *Value) *Value {
 	last := words.Rank() - 1
-	var bytes []*Value
-	for i := range kernel.Quad {
-		shifted := b.Apply("shr", b.Reshape(words, slices.Insert(slices.Clone(words.Shape), last, dim.One)...), b.Scalar(dtype.Int32, uint64(8*i)))
-		bytes = append(bytes, b.Cast(shifted, dtype.Int8))
+	var fields []*Value
+	for i := range q.Terms() {
+		shifted := b.Apply("shr", b.Reshape(words, slices.Insert(slices.Clone(words.Shape), last, dim.One)...), b.Scalar(dtype.Int32, uint64(32/q.Terms()*i)))
+		if q == Pairs {
+			fields = append(fields, b.Op(Pointwise{Op: Row("bitcast"), To: dtype.Float32}, b.Apply("shl", shifted, b.Scalar(dtype.Int32, 16))))
+		} else {
+			fields = append(fields, b.Cast(b.Cast(shifted, dtype.Int8), dtype.Int32))
+		}
 	}
-	return b.Cast(b.Reshape(b.Op(Concat{last}, bytes...), unquadded(words.Shape)...), dtype.Int32)
+	return b.Reshape(b.Op(Concat{last}, fields...), q.unpacked(words.Shape)...)
 }

@@ -120,8 +120,11 @@ const Panel = 16
 // it wraps. Depth is then a multiple of Quad, and B's element is the one at
 //
 //	c/Panel*BPanel + k/Quad*BDepth + c%Panel*Quad + k%Quad
+//
+// If Type is BFloat16, A and B are of that and C is Float32. B lies in the same way, with 2 for Quad.
+// The two products of a pair may be added in any order, and subnormal numbers may count as 0.
 type Contract struct {
-	Type                       dtype.Type // of all three: Float32, Float64, Int32 or Int64; or Uint8
+	Type                       dtype.Type // of all three: Float32, Float64, Int32 or Int64; or Uint8 or BFloat16
 	C, A, B                    Address
 	Rows, Panels, Depth        dim.Expr
 	CRow, ARow, BPanel, BDepth dim.Expr
@@ -139,8 +142,11 @@ const Quad = 4
 
 // Types returns the element types of C, A and B.
 func (c *Contract) Types() (sum, left, right dtype.Type) {
-	if c.Type == dtype.Uint8 {
+	switch c.Type {
+	case dtype.Uint8:
 		return dtype.Int32, dtype.Uint8, dtype.Int8
+	case dtype.BFloat16:
+		return dtype.Float32, c.Type, c.Type
 	}
 	return c.Type, c.Type, c.Type
 }

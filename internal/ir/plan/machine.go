@@ -27,6 +27,8 @@ type Machine struct {
 	// Boxes is whether a task has the scratch memory to copy a large part of an operand first, such as
 	// the box of an image that its windows cover.
 	Boxes bool
+	// BFloat16 is whether products may round their operands to that type. The user must have asked for it.
+	BFloat16 bool
 	// Winograd is whether convolutions may go by Winograd's method, whose tasks are few and live in a cache.
 	Winograd bool
 	// BlockProducts is whether narrow weights are unpacked in registers, as by a kernel.BlockContract.

@@ -42,19 +42,25 @@ func (l Layout) FillPanels(to, from []byte) {
 	mapfile.Evict(from)
 }
 
-// copy moves elements from a constant to its panels, or back.
-func (l Layout) copy(packed, source []byte, back bool) {
-	last := len(l.Shape) - 1
-	c := panelCopy{rows: []int{l.Offset}, columns: l.Shape[last], step: l.Strides[last], width: l.Width, back: back}
-	for axis, size := range l.Shape[:last] {
-		var rows []int
-		for _, start := range c.rows {
+// Rows returns where each row of the view starts in the constant.
+func (l Layout) Rows() []int {
+	rows := []int{l.Offset}
+	for axis, size := range l.Shape[:len(l.Shape)-1] {
+		outer := rows
+		rows = make([]int, 0, len(outer)*size)
+		for _, start := range outer {
 			for i := range size {
 				rows = append(rows, start+i*l.Strides[axis])
 			}
 		}
-		c.rows = rows
 	}
+	return rows
+}
+
+// copy moves elements from a constant to its panels, or back.
+func (l Layout) copy(packed, source []byte, back bool) {
+	last := len(l.Shape) - 1
+	c := panelCopy{rows: l.Rows(), columns: l.Shape[last], step: l.Strides[last], width: l.Width, back: back}
 	InParallel(l.PackedShape()[0], len(packed), func(first, last int) { copiers[l.Size](c, packed, source, first, last) })
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/model/specialise"
+	"github.com/smelt/smelt/internal/support/cpu"
 	"github.com/smelt/smelt/internal/support/runner"
 )
 
@@ -28,7 +29,8 @@ type Settings struct {
 	// Until, if set, stops the compiling that is done when a model is opened or built.
 	Until context.Context
 
-	Target string
+	Target   string
+	BFloat16 bool // products may round their operands to it, where that is quicker
 	runner.Config
 
 	Name   string       // of the model, in logs and profiles
@@ -59,7 +61,9 @@ var GPULibraries = plan.GPU.Libraries
 // Machine is what the target's programs are lowered for.
 func (s *Settings) Machine() plan.Machine {
 	if s.Target != CUDA {
-		return plan.CPU
+		m := plan.CPU
+		m.BFloat16 = s.BFloat16 && (cpu.HasAVX512BF16() && (s.Target == "auto" || s.Target == "avx512") || cpu.HasBFDOT() && (s.Target == "auto" || s.Target == "neon"))
+		return m
 	}
 	m := plan.GPU
 	if m.Libraries, m.RoundFactors = GPULibraries, s.RoundFactors; s.NoLibraries {

@@ -17,6 +17,7 @@ const (
 
 	bitAVX512VNNI = 1 << 11 // leaf 7, ECX
 	bitAVXVNNI    = 1 << 4  // leaf 7, subleaf 1, EAX
+	bitAVX512BF16 = 1 << 5  // the same
 
 	// XCR0: the registers that the operating system saves. macOS sets the bits of AVX-512 only
 	// after a thread has used it, so an Intel Mac counts as having AVX2 alone.
@@ -41,10 +42,11 @@ func detect() (avx2, avx512 bool) {
 	return avx2, avx512
 }
 
-func detectVNNI() (avx, wide bool) {
+func detectVNNI() (avx, wide, bf16 bool) {
 	subleaves, _, extended := cpuid(7, 0)
 	more, _, _ := cpuid(7, 1)
-	return avx2 && subleaves >= 1 && more&bitAVXVNNI != 0, avx512 && extended&bitAVX512VNNI != 0
+	wide = avx512 && extended&bitAVX512VNNI != 0
+	return avx2 && subleaves >= 1 && more&bitAVXVNNI != 0, wide, wide && subleaves >= 1 && more&bitAVX512BF16 != 0
 }
 
 func detectAMD() bool {

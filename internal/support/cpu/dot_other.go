@@ -2,4 +2,4 @@
 
 package cpu
 
-func detectDotProduct() bool { return false }
+func detectDotProduct() (bytes, bf16 bool) { return false, false }

@@ -17,15 +17,13 @@ func contractCases() (cases []Case) {
 	}
 	return append(cases,
 		write(OnlyForCPUs+"contract/shapes/uint8", func(w *writer) { anyShape(w, dtype.Uint8) }),
+		write(OnlyForCPUs+"contract/shapes/bfloat16", func(w *writer) { anyShape(w, dtype.BFloat16) }),
 		write(OnlyForCPUs+"contract/small/uint8", func(w *writer) { shapes(w, dtype.Uint8, true) }))
 }
 
 // depthGroup is the number of depths that lie side by side in the right operand.
 func depthGroup(t dtype.Type) int {
-	if t == dtype.Uint8 {
-		return kernel.Quad
-	}
-	return 1
+	return max(4/t.Size(), 1)
 }
 
 // factors returns the elements of a matrix. Half of all bytes are at their limits, where a sum of
