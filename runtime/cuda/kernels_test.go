@@ -82,7 +82,9 @@ var all = flag.Bool("all", false, "try the test kernels in all their types, whic
 
 // sample returns one kernel of each kind, in a type that changes from kind to kind.
 func sample() (cases []kerneltest.Case) {
-	every := slices.DeleteFunc(kerneltest.Cases(), func(c kerneltest.Case) bool { return strings.HasPrefix(c.Name, kerneltest.OnlyForCPUs) })
+	every := slices.DeleteFunc(kerneltest.Cases(), func(c kerneltest.Case) bool {
+		return strings.HasPrefix(c.Name, kerneltest.OnlyForCPUs) || strings.HasPrefix(c.Name, "contract/")
+	})
 	if *all {
 		return every
 	}

@@ -12,13 +12,13 @@ const panel = kernel.Panel
 func contractCases() (cases []Case) {
 	for _, t := range []dtype.Type{dtype.Float32, dtype.Float64, dtype.Int32, dtype.Int64} {
 		for _, b := range []builder{{"shapes", anyShape}, {"row", fixedShape(1, 7, 9)}, {"block", fixedShape(13, 2, 33)}, {"epilogue", epilogue}} {
-			cases = append(cases, write(OnlyForCPUs+"contract/"+b.name+"/"+t.String(), func(w *writer) { b.build(w, t) }))
+			cases = append(cases, write("contract/"+b.name+"/"+t.String(), func(w *writer) { b.build(w, t) }))
 		}
 	}
 	return append(cases,
-		write(OnlyForCPUs+"contract/shapes/uint8", func(w *writer) { anyShape(w, dtype.Uint8) }),
-		write(OnlyForCPUs+"contract/shapes/bfloat16", func(w *writer) { anyShape(w, dtype.BFloat16) }),
-		write(OnlyForCPUs+"contract/small/uint8", func(w *writer) { shapes(w, dtype.Uint8, true) }))
+		write("contract/shapes/uint8", func(w *writer) { anyShape(w, dtype.Uint8) }),
+		write("contract/shapes/bfloat16", func(w *writer) { anyShape(w, dtype.BFloat16) }),
+		write("contract/small/uint8", func(w *writer) { shapes(w, dtype.Uint8, true) }))
 }
 
 // depthGroup is the number of depths that lie side by side in the right operand.
