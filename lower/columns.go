@@ -12,8 +12,9 @@ import (
 // for their neighbours once those are gone. So a task takes a strip of columns and goes through it
 // row by row, with the results so far in scratch memory.
 const (
-	// stripWidth is wide enough for the prefetcher, and leaves tasks for several threads.
-	stripWidth = 512
+	// On Zen 3 a strip of stripWidth is half again as quick as one of narrowStrip. It is narrower
+	// only to leave fewestStrips tasks for the threads.
+	stripWidth, narrowStrip, fewestStrips = 512, 256, 2
 	// Columns up to this long stay in the first-level cache.
 	shortColumn = 32
 )
@@ -21,7 +22,11 @@ const (
 // inStrips divides loops among tasks, the innermost in strips. fill gets the loop over a strip.
 func (e *evaluator) inStrips(all []cut, rank int, depth dim.Expr, fill func(s *scope, index []dim.Expr, strip []loopDim)) (tasks, work dim.Expr) {
 	last, width := len(all)-1, dim.Const(stripWidth)
-	columns := all[last].loopDim
+	columns, total := all[last].loopDim, dim.One
+	for _, c := range all {
+		total = total.Mul(c.extent)
+	}
+	width = dim.Min(width, dim.Max(roundUp(total.Div(dim.Const(fewestStrips)), narrowStrip), dim.Const(narrowStrip)))
 	all = append(slices.Clip(all[:last]), cut{loopDim: loopDim{columns.axis, columns.extent.CeilDiv(width)}})
 	return e.tile(all, rank, depth.Mul(dim.Min(width, columns.extent)), false, func(s *scope, index []dim.Expr) {
 		start, length := e.piece(index[columns.axis], width, columns.extent)
@@ -55,7 +60,7 @@ func (e *evaluator) columnReduction() (found *graph.Node) {
 		case graph.Window, graph.Gather:
 			return nil
 		case graph.Reduce:
-			if found != nil || len(e.reducedDims(op, n.In[0], graph.Counters(n.In[0].Rank()))) != 1 {
+			if found != nil || !slices.Equal(n.Out[0].Shape, e.body.Outputs[0].Shape) || len(e.reducedDims(op, n.In[0], graph.Counters(n.In[0].Rank()))) != 1 {
 				return nil
 			}
 			found = n

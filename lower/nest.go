@@ -71,23 +71,33 @@ func (e *evaluator) nest() (tasks, work dim.Expr) {
 		})
 		return tasks, work.Times(cost(e.body))
 	}
-	if n := len(all) - shortTail(all, counters, t.exprs); vector && n < len(all) && e.machine.TransposeBlock > 0 {
-		var points dim.Expr
-		points, fill = e.atEachPoint(all[n:], fill)
-		all, depth = all[:n], depth.Mul(points)
-	} else if last := len(all) - 1; vector && last > 0 && e.machine.TransposeBlock > 0 {
-		if i := across(all, counters, t.exprs); i >= 0 {
-			all = e.transposed(all, i)
-		} else if len(t.reduced) == 0 && sharesIndices(all, counters, t.lookups) {
-			all[last-1].piece, all[last-1].within, all[last].piece = sharingRows, true, e.machine.TaskElements/sharingRows
-		} else if taps, known := depth.Const(); known && taps > 1 && len(inner) == 0 {
-			// A window slides on before what it has read leaves the first-level cache.
-			all[last].piece = max(e.machine.TaskElements/2/int(taps)/windowStep, 1) * windowStep
-			all[last-1].piece = windowPositions
+	if vector && e.machine.TransposeBlock > 0 {
+		if n := len(all) - shortTail(all, counters, t.exprs); n < len(all) {
+			var points dim.Expr
+			points, fill = e.atEachPoint(all[n:], fill)
+			all, depth = all[:n], depth.Mul(points)
+		} else if len(all) > 1 {
+			all = e.forCaches(all, counters, t, depth, len(inner) == 0)
 		}
 	}
 	tasks, work = e.tile(all, widest.Rank(), depth, vector, fill)
 	return tasks, work.Times(cost(e.body))
+}
+
+// forCaches orders and cuts the two innermost loops so that what they load is used while it is near.
+// Each point combines depth elements, into one if onePerPoint is set.
+func (e *evaluator) forCaches(all []cut, index []dim.Expr, t *trace, depth dim.Expr, onePerPoint bool) []cut {
+	if i := across(all, index, t.exprs); i >= 0 {
+		return e.transposed(all, i)
+	}
+	rows, lanes := &all[len(all)-2], &all[len(all)-1]
+	if len(t.reduced) == 0 && sharesIndices(all, index, t.lookups) {
+		rows.piece, rows.within, lanes.piece = sharingRows, true, e.machine.TaskElements/sharingRows
+	} else if taps, known := depth.Const(); known && taps > 1 && onePerPoint {
+		// A window slides on before what it has read leaves the first-level cache.
+		rows.piece, lanes.piece = windowPositions, max(e.machine.TaskElements/2/int(taps)/windowStep, 1)*windowStep
+	}
+	return all
 }
 
 // longAxes lists the axes of v that may not have size 1, from the outside in.

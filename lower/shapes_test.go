@@ -30,7 +30,7 @@ var oddShapes = []struct {
 	{"shared indices", `g(float[1,2,H,W] x) => (y) <float[4] s = {1, 1, 2, 3}> { y = Resize(x, "", s) }`,
 		`vector for .*\n.* int32 = .*\n +for `, [][]int{{1, 2, 1, 1}, {1, 2, 11, 190}}},
 	{"edges apart", `g(float[H,W] x) => (y, z) <int64[4] p = {1, 3, 2, 5}> { y = Pad<mode="wrap">(x, p)  b = Cast<to=2>(x)  z = Pad(b, p) }`,
-		`uint8\[H, 3\]`, [][]int{{1, 2}, {9, 70}}},
+		`(?s)(uint8\[H\+3, W\+8\] in output.*){5}`, [][]int{{1, 2}, {9, 70}}},
 }
 
 func TestOddShapesAgreeWithTheReference(t *testing.T) {

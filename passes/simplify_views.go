@@ -21,6 +21,10 @@ func simplifyViews(_ *Optimizer, g *graph.Graph) *graph.Graph {
 	return rewriteViews(g, func(b *viewer, n *graph.Node, in []*graph.Value) []*graph.Value {
 		var out []*graph.Value
 		switch op := n.Op.(type) {
+		case graph.Slice:
+			if part := sliceBeforeGather(b, op, in[0]); part != nil {
+				out = one(part)
+			}
 		case graph.View:
 			out = one(b.apply(op, in[0]))
 		case graph.Gather:

@@ -45,3 +45,19 @@ func sinkGather(b *viewer, roots constantRoots, op graph.Gather, in []*graph.Val
 	}
 	return gathered(in[0])
 }
+
+// sliceBeforeGather takes a part of one row straight from its table. Each reader of a part then
+// gathers for itself, where the whole row would take a launch in each step of a recurrent net.
+func sliceBeforeGather(b *viewer, slice graph.Slice, x *graph.Value) *graph.Value {
+	gather, ok := graph.DefinedBy[graph.Gather](x)
+	if !ok || len(x.Def.In) != 2 || len(x.Def.Constraints) > 0 {
+		return nil
+	}
+	table, index, axis := x.Def.In[0], x.Def.In[1], slices.Index(gather.From, slice.Axis)
+	if _, ok := view[graph.Broadcast](index); !ok || index.Def.In[0].Len() != dim.One || axis < 0 || table.Shape[axis] != x.Shape[slice.Axis] {
+		return nil
+	}
+	index = b.broadcast(index.Def.In[0], graph.With(x.Shape, slice.Axis, slice.Size))
+	slice.Axis = axis
+	return b.Op(gather, b.Op(slice, table), index)
+}

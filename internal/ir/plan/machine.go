@@ -6,7 +6,7 @@ type Machine struct {
 	// TaskElements is how many elements a task of a pointwise or row kernel covers.
 	TaskElements int
 	// TransposeBlock is how many rows a transposition reads before it moves along them, so that the
-	// cache lines that it has fetched are used up; or 0 if a device needs no such care.
+	// cache lines that it has fetched are used up; or 0 if a device needs no care for its caches.
 	TransposeBlock int
 	// OwnMemory is whether kernels work in other memory than the host's, so that a plan needs Transfers.
 	OwnMemory bool

@@ -78,8 +78,8 @@ func randomBoxes(random *rand.Rand, classes, count int, most int64, overlap floa
 
 func TestSuppressionAgreesWithItsDefinition(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	for range 60 {
-		classes, count, most, overlap := 1+random.IntN(9), 1+random.IntN(700), 1<<random.IntN(11), float32(random.IntN(5))/8
+	for range 40 {
+		classes, count, most, overlap := 1+random.IntN(5), 1+random.IntN(3000), 1<<random.IntN(11), float32(random.IntN(5))/8
 		least := []float32{random.Float32()}[:random.IntN(2)]
 		args := randomBoxes(random, classes, count, int64(most), overlap, least...)
 		var want []int64

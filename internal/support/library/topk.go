@@ -160,10 +160,32 @@ func roomToSelect(k, width int) int { return 2 * min(2*k, width) }
 
 // best returns the k best of xs in order, at the start of room, or fewer if fewer pass the bar.
 //
-// It collects candidates until it has 2k, sorts them, and keeps the better half. The worst of those
-// becomes the bar that later elements must beat, and soon nearly all fail that one comparison. For
-// a small k it keeps just k candidates, always sorted.
+// For many of a long row, it first tries a bar from a sample: one that k elements nearly always pass.
 func (o ordering[T]) best(env *Env, xs []T, k int, room []ranked) ([]ranked, error) {
+	const samples = 1024
+	if k < 4*fewItems || len(xs)/8 < max(k, samples/4) {
+		return o.scan(env, xs, k, room)
+	}
+	var sample [samples]T
+	for i := range sample {
+		sample[i] = xs[len(xs)/samples*i]
+	}
+	expected := float64(k) * samples / float64(len(xs))
+	rank := int(expected+3*math.Sqrt(expected)) + 2 // three standard deviations further on
+	if top, err := o.scan(env, sample[:], rank, room); err == nil && len(top) == rank {
+		raised := o
+		raised.barred, raised.bar = true, sample[top[rank-1].place]
+		if best, err := raised.scan(env, xs, k, room); err != nil || len(best) == k {
+			return best, err
+		}
+	}
+	return o.scan(env, xs, k, room)
+}
+
+// scan is best in one pass. It collects candidates until it has 2k, sorts them, and keeps the better
+// half. The worst of those becomes the bar that later elements must beat, and soon nearly all fail
+// that one comparison. For a small k it keeps just k candidates, always sorted.
+func (o ordering[T]) scan(env *Env, xs []T, k int, room []ranked) ([]ranked, error) {
 	kept, spare, barKey := room[:0], room[len(room)/2:], o.key(o.bar)
 	for start := 0; start < len(xs); start += stride {
 		if start > 0 && env.Stopped() != nil {

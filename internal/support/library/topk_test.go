@@ -14,12 +14,12 @@ import (
 func TestTopKIsThePrefixOfAStableSort(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 200 {
-		row := make([]int32, 1+random.IntN(600))
+		row := make([]int32, 1+random.IntN(4000))
 		order := make([]int64, len(row))
 		for i := range row {
 			row[i], order[i] = random.Int32N(9)-4, int64(i)
 		}
-		k, sign := random.IntN(len(row)+1), 1-2*random.Int32N(2)
+		k, sign := random.IntN(len(row)+1)>>random.IntN(8), 1-2*random.Int32N(2)
 		slices.SortStableFunc(order, func(a, b int64) int { return cmp.Compare(sign*row[a], sign*row[b]) })
 		got, err := TopK(new(Env), []*value.Value{value.Of(row, 1, len(row)), value.Of([]int64{int64(k)}), value.Of([]bool{sign < 0})})
 		if err != nil {

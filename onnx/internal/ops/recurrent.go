@@ -186,17 +186,20 @@ func gru(n *Node) {
 			bias, stateBias, width = n.Biased(bias, stateBias), nil, two
 		}
 		return bias, func(projected *Value, states []*Value) []*Value {
-			h, x := states[0], chunks(n, projected, 3)
+			h := states[0]
+			part := func(x *Value, i int) *Value { return n.Slice(x, 1, w.Hidden.Times(i), w.Hidden) }
 			recurrent := n.Biased(w.Product(h, RecurrentWeights, d, dim.Expr{}, width), stateBias)
-			part := func(i int) *Value { return n.Slice(recurrent, 1, w.Hidden.Times(i), w.Hidden) }
-			update, reset := f(clipped(n, n.Add(x[0], part(0)))), f(clipped(n, n.Add(x[1], part(1))))
-			var recalled *Value
+			var update, recalled *Value
 			if resetLast {
-				recalled = n.Mul(reset, part(2))
+				gate := func(i int) *Value { return f(clipped(n, n.Add(part(projected, i), part(recurrent, i)))) }
+				update, recalled = gate(0), n.Mul(gate(1), part(recurrent, 2))
 			} else {
-				recalled = w.Product(n.Mul(reset, h), RecurrentWeights, d, two, w.Hidden)
+				// Both gates, and the state that is reset, are then one epilogue of the first product.
+				gates := f(clipped(n, n.Add(n.Slice(projected, 1, dim.Expr{}, two), recurrent)))
+				gates = n.Mul(gates, n.PadAxis(h, 1, 1, w.Hidden, dim.Expr{}))
+				update, recalled = part(gates, 0), w.Product(part(gates, 1), RecurrentWeights, d, two, w.Hidden)
 			}
-			candidate := g(clipped(n, n.Add(x[2], recalled)))
+			candidate := g(clipped(n, n.Add(part(projected, 2), recalled)))
 			return []*Value{n.Add(n.Mul(n.Sub(1, update), candidate), n.Mul(update, h))}
 		}
 	})
