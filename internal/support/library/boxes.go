@@ -129,13 +129,13 @@ func (s *suppressor) choose(chosen []int, corners, scores []float32) (int, error
 // if each side of b reaches the opposite side of the other box.
 func (s *suppressor) keep(b box) bool {
 	const guards = 0x8000_8000_8000_8000
-	reach := outline(b.right, b.bottom, -b.left, -b.top) | guards
+	reach := outline(b.right, b.bottom, b.left, b.top) | guards
 	for i, other := range s.outlines {
-		if (reach-other)&guards == guards && s.kept[i].overlap(b) > s.overlap {
+		if (reach-other)&guards == guards && s.kept[i].overlap(&b) > s.overlap {
 			return false
 		}
 	}
-	s.kept, s.outlines = append(s.kept, b), append(s.outlines, outline(b.left, b.top, -b.right, -b.bottom))
+	s.kept, s.outlines = append(s.kept, b), append(s.outlines, outline(-b.left, -b.top, -b.right, -b.bottom))
 	return true
 }
 
@@ -144,21 +144,26 @@ func outline(a, b, c, d float32) uint64 {
 	return ordinal(a)>>17<<48 | ordinal(b)>>17<<32 | ordinal(c)>>17<<16 | ordinal(d)>>17
 }
 
-type box struct{ left, top, right, bottom float32 }
+// A box has its left and top negated, so that an intersection is the least of each side.
+type box struct{ left, top, right, bottom, area float32 }
 
 // boxOf reads two opposite corners, or a centre and two sides.
 func boxOf(v [4]float32, centred bool) box {
+	b := box{left: -min(v[0], v[2]), top: -min(v[1], v[3]), right: max(v[0], v[2]), bottom: max(v[1], v[3])}
 	if centred {
-		return box{v[0] - v[2]/2, v[1] - v[3]/2, v[0] + v[2]/2, v[1] + v[3]/2}
+		b = box{left: v[2]/2 - v[0], top: v[3]/2 - v[1], right: v[0] + v[2]/2, bottom: v[1] + v[3]/2}
 	}
-	return box{min(v[0], v[2]), min(v[1], v[3]), max(v[0], v[2]), max(v[1], v[3])}
+	// An area is rounded before any sum, so that machines with a fused multiply-add keep the same boxes.
+	b.area = float32(max(b.right+b.left, 0) * max(b.bottom+b.top, 0))
+	return b
 }
 
-// area is rounded before any sum, so that machines with a fused multiply-add keep the same boxes.
-func (b box) area() float32 { return float32(max(b.right-b.left, 0) * max(b.bottom-b.top, 0)) }
-
-// overlap is the intersection over the union. It is NaN for two empty boxes.
-func (b box) overlap(c box) float32 {
-	shared := box{max(b.left, c.left), max(b.top, c.top), min(b.right, c.right), min(b.bottom, c.bottom)}.area()
-	return shared / (b.area() + c.area() - shared)
+// overlap is the intersection over the union, or 0 if there is no intersection.
+func (b *box) overlap(c *box) float32 {
+	width, height := min(b.right, c.right)+min(b.left, c.left), min(b.bottom, c.bottom)+min(b.top, c.top)
+	if !(width > 0 && height > 0) {
+		return 0
+	}
+	shared := float32(width * height)
+	return shared / (b.area + c.area - shared)
 }

@@ -88,7 +88,7 @@ func TestSuppressionAgreesWithItsDefinition(t *testing.T) {
 			var kept []box
 			for _, i := range stableOrder(count, func(a, b int) int { return cmp.Compare(scores[b], scores[a]) }) {
 				b := boxOf([4]float32(value.Elems[float32](args[0])[4*i:]), true)
-				if len(kept) < most && (len(least) == 0 || scores[i] > least[0]) && !slices.ContainsFunc(kept, func(k box) bool { return k.overlap(b) > overlap }) {
+				if len(kept) < most && (len(least) == 0 || scores[i] > least[0]) && !slices.ContainsFunc(kept, func(k box) bool { return k.overlap(&b) > overlap }) {
 					kept, want = append(kept, b), append(want, 0, int64(class), i)
 				}
 			}

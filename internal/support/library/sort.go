@@ -84,8 +84,13 @@ func sortRanked(env *Env, items, spare []ranked) error {
 		return nil
 	}
 	low, high := items[0].key, items[0].key
-	for _, item := range items {
-		low, high = min(low, item.key), max(high, item.key)
+	for part := range slices.Chunk(items, stride) {
+		for _, item := range part {
+			low, high = min(low, item.key), max(high, item.key)
+		}
+		if err := env.Stopped(); err != nil {
+			return err
+		}
 	}
 	if placeBits := bits.Len(uint(len(items))); len(items) <= stride/4 && bits.Len64(high-low)+placeBits <= 64 {
 		sortAsWords(items, spare, low, placeBits)

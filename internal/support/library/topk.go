@@ -58,13 +58,8 @@ func ordinals(env *Env, x *value.Value) ([]uint64, error) {
 // topK gives each thread rows of its own, unless there are fewer rows than threads and they are long.
 func topK[T number](env *Env, places []int64, k int, matrix []T, width int, largest bool) error {
 	rows, threads, order := len(places)/k, env.Threads(), orderOf[T](largest)
-	write := func(row int, best []ranked) {
-		for i, item := range best {
-			places[row*k+i] = int64(item.place)
-		}
-	}
 	if rows < threads && width > stride {
-		return topKOfLongRows(env, order, k, matrix, width, write)
+		return topKOfLongRows(env, order, places, k, matrix, width)
 	}
 	if rows <= Grain(width) {
 		threads = 1
@@ -84,7 +79,7 @@ func topK[T number](env *Env, places []int64, k int, matrix []T, width int, larg
 			if err != nil {
 				return err
 			}
-			write(row, best)
+			writePlaces(places[row*k:], best)
 		}
 		return nil
 	})
@@ -92,7 +87,7 @@ func topK[T number](env *Env, places []int64, k int, matrix []T, width int, larg
 
 // topKOfLongRows cuts each row into a span for each thread, and picks among the best of the spans.
 // If k is a large part of a row, the time goes into sorting, and the threads share that instead.
-func topKOfLongRows[T number](env *Env, order ordering[T], k int, matrix []T, width int, write func(row int, best []ranked)) error {
+func topKOfLongRows[T number](env *Env, order ordering[T], places []int64, k int, matrix []T, width int) error {
 	spans := max(min(env.Threads(), width/stride, width/k/8), 1)
 	length := width / spans // the last span takes the rest too
 	room, inner := roomToSelect(k, length+width%spans), env
@@ -120,12 +115,20 @@ func topKOfLongRows[T number](env *Env, order ordering[T], k int, matrix []T, wi
 		if err == nil && spans > 1 {
 			err = sortRanked(env, scratch[:spans*k], scratch[spans*k:])
 		}
+		if err == nil {
+			err = env.Parallel(k, stride, func(_, first, last int) { writePlaces(places[row*k+first:], scratch[first:last]) })
+		}
 		if err != nil {
 			return err
 		}
-		write(row, scratch[:k])
 	}
 	return nil
+}
+
+func writePlaces(places []int64, items []ranked) {
+	for i, item := range items {
+		places[i] = int64(item.place)
+	}
 }
 
 // An ordering ranks numbers by keys. The best number has the least key.
