@@ -63,22 +63,31 @@ func btoi(b bool) int {
 
 func (in *interpreter) blockContract(s *kernel.BlockContract) {
 	n := func(e dim.Expr) int { return int(in.eval(e)) }
-	bits := func(a kernel.Address, t dtype.Type, i int) uint64 { return t.Load(in.memory(a.Buffer), n(a.Offset)+i) }
-	number := func(a kernel.Address, t dtype.Type, i int) float64 { return t.Float(bits(a, t, i)) }
-	depth := s.Blocks * s.Block
-	for r := range n(s.Rows) {
-		for c := range n(s.Panels) * panel {
+	numbers := func(a kernel.Address, t dtype.Type) func(int) float64 {
+		data := in.memory(a.Buffer)[n(a.Offset)*t.Size():]
+		return func(i int) float64 { return t.Float(t.Load(data, i)) }
+	}
+	left, units, words := numbers(s.A, s.Left), numbers(s.AScales, dtype.Float32), numbers(s.B, dtype.Uint32)
+	scales, zeros, depth := numbers(s.BScales, s.ScaleType), numbers(s.BZeros, s.ZeroType), s.Blocks*s.Block
+	rows, weights := make([]float64, n(s.Rows)*depth), make([]float64, depth)
+	for i := range rows {
+		if rows[i] = left(i); s.Left == dtype.Int8 {
+			rows[i] *= units(i / s.Block)
+		}
+	}
+	for c := range n(s.Panels) * panel {
+		for k := range weights {
+			zero, ofBlock := float64(s.MiddleCode()), (c/panel*s.Blocks+k/s.Block)*panel+c%panel
+			if s.ZeroType != dtype.Invalid {
+				zero = zeros(ofBlock)
+			}
+			code := uint32(words((c/panel*depth+k)/s.PerWord()*panel+c%panel)) >> s.FieldShift(k%s.PerWord()) & (1<<s.Bits - 1)
+			weights[k] = (float64(code) - zero) * scales(ofBlock)
+		}
+		for r := range n(s.Rows) {
 			var sum float64
-			for k := range depth {
-				a, zero, ofBlock := number(s.A, s.Left, r*depth+k), float64(s.MiddleCode()), (c/panel*s.Blocks+k/s.Block)*panel+c%panel
-				if s.Left == dtype.Int8 {
-					a *= number(s.AScales, dtype.Float32, r*s.Blocks+k/s.Block)
-				}
-				if s.ZeroType != dtype.Invalid {
-					zero = number(s.BZeros, s.ZeroType, ofBlock)
-				}
-				code := bits(s.B, dtype.Uint32, (c/panel*depth+k)/s.PerWord()*panel+c%panel) >> s.FieldShift(k%s.PerWord()) & (1<<s.Bits - 1)
-				sum += a * (float64(code) - zero) * number(s.BScales, s.ScaleType, ofBlock)
+			for k, weight := range weights {
+				sum += rows[r*depth+k] * weight
 			}
 			dtype.Float32.Store(in.memory(s.C.Buffer), n(s.C.Offset)+r*n(s.CRow)+c, dtype.Float32.FromFloat(sum))
 		}
