@@ -9,13 +9,18 @@ import (
 // blockGEMM schedules a product by block-quantised weights. Nothing is staged, and the depth is not
 // cut: a register tile reads a quarter of the bytes that it would of float32, so the second-level
 // cache keeps up with it.
-func (e *evaluator) blockGEMM(op graph.PackedMatMul, n *graph.Node) (tasks, work dim.Expr) {
-	x, result := graph.NamePacked(n.In, n.In[0].Elem), n.Out[0]
-	last := result.Rank() - 1
-	p := &gemm{Node: n, rows: graph.Axes(last), groups: 1, columns: result.Shape[last], depth: x.Left.Shape[last:]}
+func (e *evaluator) blockGEMM(products ...*graph.Node) (tasks, work dim.Expr) {
+	n := products[0]
+	last := n.Out[0].Rank() - 1
+	p := &gemm{Node: n, rows: graph.Axes(last), groups: 1, columns: n.Out[0].Shape[last], depth: n.In[0].Shape[last:]}
 	e.machine.ColumnStep = 2 * kernel.Panel // the widest register tile; narrow tasks share one row evenly among threads
-	t, tasks := e.divide(p, dim.Const(e.machine.TileRows), e.machine.Tasks)
+	return e.tileSiblings(p, products, dim.Const(e.machine.TileRows), e.multiplyBlocks)
+}
 
+// multiplyBlocks computes a tile of a graph.PackedMatMul, and returns where its sums lie.
+func (e *evaluator) multiplyBlocks(n *graph.Node, t tile) kernel.Address {
+	op, x, result := n.Op.(graph.PackedMatMul), graph.NamePacked(n.In, n.In[0].Elem), n.Out[0]
+	last := result.Rank() - 1
 	// from gives the address of a dense operand's element, whose first axes count as one.
 	from := func(v *graph.Value, axes int, flat dim.Expr) kernel.Address {
 		if v == nil {
@@ -33,7 +38,7 @@ func (e *evaluator) blockGEMM(op graph.PackedMatMul, n *graph.Node) (tasks, work
 	panel := dim.Const(kernel.Panel)
 	first, sums := e.let(t.column.Div(panel)), e.reserve(result.Elem, t.mostRows.Mul(t.mostColumns))
 	c := &kernel.BlockContract{
-		BlockFormat: op.Format(x.Left.Type), Left: x.Left.Elem, ScaleType: x.Scales.Elem, Blocks: int(p.depth[0].Offset()),
+		BlockFormat: op.Format(x.Left.Type), Left: x.Left.Elem, ScaleType: x.Scales.Elem, Blocks: int(x.Left.Shape[last].Offset()),
 		A: from(x.Left, last, t.row), AScales: from(x.LeftScales, last, t.row), ASums: from(x.Sums, last, t.row),
 		B: from(x.Words, 1, first), BScales: from(x.Scales, 1, first), BZeros: from(x.Zeros, 1, first),
 		C: e.address(sums), CRow: e.local(t.mostColumns), Rows: e.local(t.rows), Panels: e.local(t.columns.CeilDiv(panel)),
@@ -42,6 +47,5 @@ func (e *evaluator) blockGEMM(op graph.PackedMatMul, n *graph.Node) (tasks, work
 		c.ZeroType = x.Zeros.Elem
 	}
 	e.top.add(c)
-	e.finishTile(p, t, sums)
-	return tasks, e.tileWork(p, t)
+	return sums
 }

@@ -14,27 +14,28 @@ type tile struct {
 	group                        dim.Expr
 	row, rows, mostRows          dim.Expr
 	column, columns, mostColumns dim.Expr // column counts from the start of the result's axis; mostColumns is whole panels
+	siblings                     []sibling
 }
 
 // gemm schedules a matmul or convolution with its prologues and epilogue. A task sums a tile into
 // scratch memory, and then an ordinary loop computes the outputs from it while it is in cache. That
 // costs a store and a load for each sum, and in return the register tile knows nothing of
 // epilogues, and an epilogue has all the registers.
-func (e *evaluator) gemm(n *graph.Node) (tasks, work dim.Expr) {
-	p := asGEMM(n)
+func (e *evaluator) gemm(products ...*graph.Node) (tasks, work dim.Expr) {
+	p := asGEMM(products[0])
 	// Weights that stay in the nearest cache cost nothing to read again. A lower tile then keeps the
 	// sums there too.
 	near := atMost(dim.Product(p.depth...).Mul(p.columns), e.machine.NearWeights)
 	height := dim.Const(e.machine.TileRows).Sub(near.Times(e.machine.TileRows * 3 / 4))
-	t, tasks := e.divide(p, height, e.machine.Tasks)
-	if e.machine.Boxes && e.suitsDotProducts(p, t) && e.when("several rows", p.hasSeveralRows()) {
-		e.finishTile(p, t, e.multiplyTransposed(p, t))
-	} else if e.when("few rows", e.hasFewNarrowRows(p, t)) {
-		e.finishTile(p, t, e.multiplyNarrow(p, t))
-	} else {
-		e.finishTile(p, t, e.multiply(p, t))
-	}
-	return tasks, e.tileWork(p, t)
+	return e.tileSiblings(p, products, height, func(n *graph.Node, t tile) kernel.Address {
+		p := asGEMM(n)
+		if e.machine.Boxes && e.suitsDotProducts(p, t) && e.when("several rows", p.hasSeveralRows()) {
+			return e.multiplyTransposed(p, t)
+		} else if e.when("few rows", e.hasFewNarrowRows(p, t)) {
+			return e.multiplyNarrow(p, t)
+		}
+		return e.multiply(p, t)
+	})
 }
 
 // divide cuts p's result into tiles of up to height rows, narrow enough to make that many tasks if
@@ -83,6 +84,9 @@ func (e *evaluator) finishTile(p *gemm, t tile, sums kernel.Address) {
 	e.loop(e.top, t.rows, false, func(s *scope, r dim.Expr) {
 		index := e.spread(t.index, collapse(p.rows, result.Shape, counters, touched.exprs), t.row.Add(r))
 		index[result.Rank()-1] = t.column
+		for _, other := range t.siblings {
+			e.keep(s, other.result, index, plus(other.sums, r.Mul(t.mostColumns)))
+		}
 		e.epilogue(s, result, index, t.columns, plus(sums, r.Mul(t.mostColumns)))
 	})
 }

@@ -115,14 +115,16 @@ func (e *evaluator) byStructure() (tasks, work dim.Expr) {
 			return e.windows(w)
 		}
 		return e.nest()
+	case graph.Is[graph.PackedMatMul](nodes[0].Out[0]) && areSiblings(nodes):
+		return e.blockGEMM(nodes...)
+	case len(nodes) > 1 && areSiblings(nodes):
+		return e.gemm(nodes...)
 	case len(nodes) > 1 && e.machine.Routines:
 		return e.gpuAttention(nodes)
 	case len(nodes) > 1:
 		return e.attention(nodes)
 	case graph.Is[graph.Winograd](nodes[0].Out[0]):
 		return e.winograd(nodes[0].Op.(graph.Winograd), nodes[0])
-	case graph.Is[graph.PackedMatMul](nodes[0].Out[0]):
-		return e.blockGEMM(nodes[0].Op.(graph.PackedMatMul), nodes[0])
 	case graph.IsContraction(nodes[0].Op) && e.machine.Routines:
 		return e.gpuGEMM(nodes[0])
 	case graph.Is[graph.Conv](nodes[0].Out[0]):

@@ -44,16 +44,24 @@ func fuseAttention(o *Optimizer, g *graph.Graph) *graph.Graph {
 
 func body(n *graph.Node) *graph.Graph { return n.Op.(graph.Fused).Body }
 
-// soleMatMul returns the contraction of a kernel, if that is one matmul of operands of equal rank.
-func soleMatMul(kernel *graph.Node) *graph.Node {
+// soleContraction returns that of a kernel, if it has just one.
+func soleContraction(kernel *graph.Node) *graph.Node {
 	if kernel == nil || len(kernel.Out) == 0 || !graph.Is[graph.Fused](kernel.Out[0]) {
 		return nil
 	}
 	found := slices.DeleteFunc(slices.Clone(body(kernel).Nodes), func(n *graph.Node) bool { return !graph.IsContraction(n.Op) })
-	if len(found) != 1 || !graph.Is[graph.MatMul](found[0].Out[0]) || found[0].In[0].Rank() != found[0].In[1].Rank() {
+	if len(found) != 1 {
 		return nil
 	}
 	return found[0]
+}
+
+// soleMatMul returns the contraction of a kernel, if that is one matmul of operands of equal rank.
+func soleMatMul(kernel *graph.Node) *graph.Node {
+	if n := soleContraction(kernel); n != nil && graph.Is[graph.MatMul](n.Out[0]) && n.In[0].Rank() == n.In[1].Rank() {
+		return n
+	}
+	return nil
 }
 
 // staysInRows reports whether a kernel reduces, and makes each row of its output from only the same
@@ -87,6 +95,11 @@ func staysInRows(body *graph.Graph, i int) bool {
 
 // join makes one kernel of several, each of which feeds only the next.
 func join(r *graph.Rewriter, kernels ...*graph.Node) []*graph.Value {
+	return joinGiving(r, kernels[len(kernels)-1].Out, kernels)
+}
+
+// joinGiving makes one kernel of several, which gives some of their results.
+func joinGiving(r *graph.Rewriter, results []*graph.Value, kernels []*graph.Node) []*graph.Value {
 	var b graph.Builder
 	var operands, out []*graph.Value
 	inner := map[*graph.Value]*graph.Value{}
@@ -98,8 +111,12 @@ func join(r *graph.Rewriter, kernels ...*graph.Node) []*graph.Value {
 			}
 			in[i] = inner[v]
 		}
-		out = b.Inline(body(n), in)
-		inner[n.Out[0]] = out[0]
+		for i, v := range b.Inline(body(n), in) {
+			inner[n.Out[i]] = v
+		}
+	}
+	for _, v := range results {
+		out = append(out, inner[v])
 	}
 	r.Origins = (&graph.Graph{Nodes: kernels}).Origins()
 	return r.Node(graph.Fused{Body: b.Finish(out...)}, operands...)

@@ -48,6 +48,7 @@ var targetPasses = []pass{
 	{"round_factors", roundFactors},                 // its casts must not be merged
 	{"fuse", fuse},
 	{"fuse_attention", fuseAttention},
+	{"fuse_siblings", fuseSiblings},
 }
 
 // These are switched off by name as well: the rules of fuse, and the removal of dead code.

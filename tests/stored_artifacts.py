@@ -115,6 +115,20 @@ CASES = [
         place = ai.onnx.ml.LabelEncoder<keys_floats=[1.0, 3.0, 2.0], values_int64s=[10, 30, 20]>(x) }""",
         [np.arange(4, dtype=np.float32), normal(1), np.array([1])],
     ),
+    case(
+        "decoder",
+        """g(float[B,S,64] x, float[B,1,P,16] k, float[B,1,P,16] v, int32[B] last, int32 total)
+        => (float[B,S,48] y, float[B,1,?,16] keys, float[B,1,?,16] values) {
+        qkv = com.microsoft.MatMulNBits<K=64, N=64, bits=4, block_size=16, accuracy_level=4>(x, codes, scales, zeros)
+        a, keys, values = com.microsoft.GroupQueryAttention<num_heads=2, kv_num_heads=1>(qkv, "", "", k, v, last, total)
+        y = com.microsoft.MatMulNBits<K=32, N=48, bits=8, block_size=32>(a, bytes, steps) }""",
+        [normal(1, 1, 64), normal(1, 1, 3, 16), normal(1, 1, 3, 16), np.array([3], np.int32), np.array(4, np.int32)],
+        codes=random.integers(0, 256, (64, 4, 8), np.uint8),
+        scales=normal(64 * 4) / 50,
+        zeros=random.integers(0, 256, (64, 2), np.uint8),
+        bytes=random.integers(0, 256, (48, 1, 32), np.uint8),
+        steps=normal(48) / 400,
+    ),
 ]
 
 if __name__ == "__main__":

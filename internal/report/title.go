@@ -27,6 +27,8 @@ func Title(n *graph.Node) string {
 	has := func(name string) bool { return slices.Contains(opNames(Body(n).Nodes), name) }
 	var main string
 	switch {
+	case len(sums) > 1 && sums[0].In[0] == sums[1].In[0]:
+		main = fmt.Sprintf("%d × %s", len(sums), productTitle(sums[0]))
 	case len(sums) > 1:
 		return "attention"
 	case len(sums) == 1:

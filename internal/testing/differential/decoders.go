@@ -110,3 +110,22 @@ func maskedAttention(g *generator, _ tensor) tensor {
 	g.scope = []tensor{y} // the margins of the others are not true
 	return y
 }
+
+// projections multiplies x by two or three matrices of one shape, and combines the results.
+func projections(g *generator, x tensor) tensor {
+	x = g.summable(g.float(g.ranked(x, 2)))
+	depth, columns := x.shape[x.rank()-1], g.columns(x)
+	project := func() tensor {
+		y := g.product(x, g.factor(x, depth, columns))
+		if g.oneIn(2) {
+			y = g.binary("Add", y, g.plain(x.elem, true, columns))
+		}
+		return y
+	}
+	y := g.binary("Sub", project(), project())
+	if g.oneIn(2) {
+		z := project()
+		y = g.node(y.shaped(with(y.shape, 0, y.shape[0].plus(y.shape[0]))...).within(y.or(z.margin)), "Concat<axis = 0>", y, z)
+	}
+	return y
+}

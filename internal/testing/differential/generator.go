@@ -18,7 +18,7 @@ func steps() []step {
 		arithmetic, transpose, exactUnary, reshape, reduce, function, slice, matMul, cast, concat, choose, conv, softmax,
 		arithmetic, expand, pad, split, gather, logic, normalize, attention, quantisedMatMul, pool, argReduce, cumSum,
 		scatter, gatherElements, branch, loop, wideConv, quantisedConv, tiedWeights, reduceLarge, siblings, nonZero, gemm, scaledProduct,
-		groupNorm, largeImage, largeImage, severalRows, blockProduct, ragged, sumsByTrip, largeHalves,
+		groupNorm, largeImage, largeImage, severalRows, blockProduct, projections, ragged, sumsByTrip, largeHalves,
 		groupedAttention, maskedAttention,
 	}
 }
