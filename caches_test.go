@@ -77,7 +77,7 @@ func TestCachesAreUpdatedInPlace(t *testing.T) {
 				t.Errorf("%d caches are updated in place, want %d", n, c.inPlace)
 			}
 			for _, target := range []string{"auto", "portable"} {
-				model, random := compile(t, cacheModel(c.nodes), smelt.Target(target)), rand.New(rand.NewPCG(1, 2))
+				model, random := compile(t, cacheModel(c.nodes), smelt.Target(target)), seeded()
 				stream, err := model.NewStream(map[string]string{"k": "keys", "v": "values"})
 				if err != nil {
 					t.Fatal(err)
@@ -109,7 +109,7 @@ func TestASlidingCacheIsNotTrustedAfterAFailedRun(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	random := rand.New(rand.NewPCG(1, 2))
+	random := seeded()
 	run := func(seen, lag int, given bool) error {
 		inputs := step(random, seen, 1, lag)
 		if given {
@@ -127,3 +127,5 @@ func TestASlidingCacheIsNotTrustedAfterAFailedRun(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func seeded() *rand.Rand { return rand.New(rand.NewPCG(1, 2)) }

@@ -43,6 +43,21 @@ func Outputs(names ...string) Option {
 	return func(s *settings.Settings) { s.Outputs = append(s.Outputs, names...) }
 }
 
+// LastLogits makes a language model compute its logits for the last position only, as [batch, 1, vocabulary].
+// They are the output "logits", or else the first one. A batch must then be padded on the left.
+func LastLogits() Option { return func(s *settings.Settings) { s.LastLogits = true } }
+
+// Weights quantises the float weights of matmuls and embeddings to "int8" or "int4", with a scale for each 32.
+// Such a matmul rounds its other operand to bytes as well. `compile verify --weights` shows what that costs in
+// accuracy. It takes some seconds for a large model, so it is best done once, by Build.
+func Weights(format string) Option {
+	return func(s *settings.Settings) {
+		if s.WeightBits = map[string]int{"int8": 8, "int4": 4}[format]; s.WeightBits == 0 {
+			s.Err = fmt.Errorf(`weights can be "int8" or "int4", but not %q`, format)
+		}
+	}
+}
+
 // SkipPasses switches passes off by name, to find the cause of a fault. `compile inspect --help`
 // lists the names, which may change with any release.
 func SkipPasses(names ...string) Option {

@@ -149,13 +149,20 @@ func (p *blockPacker) words(bits int, codes *graph.Value) *graph.Value {
 	return p.packed(codes, l, dtype.Uint32, l.FillNibbles)
 }
 
+// gathersRows reports whether a gather takes whole rows of a matrix. Its indices are then a broadcast of [..., 1].
+func gathersRows(op graph.Gather, in []*graph.Value) bool {
+	indices, last := in[1], in[1].Rank()-1
+	_, repeated := view[graph.Broadcast](indices)
+	return repeated && last >= 0 && slices.Equal(op.From, []int{graph.Indexed, last}) &&
+		indices.Def.In[0].Shape[last] == dim.One && indices.Shape[last] == in[0].Shape[1]
+}
+
 // tiedRows gathers whole rows of a table from its packed form, if it has one.
 func (p *blockPacker) tiedRows(op graph.Gather, in []*graph.Value) []*graph.Value {
 	t, indices := p.tableOf(in[0]), in[1]
 	product, isPacked := p.tables[t]
 	last := indices.Rank() - 1
-	if _, repeated := view[graph.Broadcast](indices); !isPacked || !repeated || !slices.Equal(op.From, []int{graph.Indexed, last}) ||
-		indices.Def.In[0].Shape[last] != dim.One || indices.Shape[last] != in[0].Shape[1] {
+	if !isPacked || !gathersRows(op, in) {
 		return nil
 	}
 	rowsOf := func(packed *graph.Value) *graph.Value {

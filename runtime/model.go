@@ -26,6 +26,7 @@ type Model struct{ model *model }
 type model struct {
 	inputs, outputs []specialise.Port
 	ports           []runner.Port // the inputs again
+	results         []runner.Port // and the outputs
 	twins           []twin
 	target          string
 	metadata        specialise.Metadata
@@ -59,6 +60,7 @@ func New(source specialise.Source, options ...Option) (*Model, error) {
 	for _, port := range m.inputs {
 		m.ports = append(m.ports, numbered.Port(port.Name, port.Type))
 	}
+	m.describeForStreams()
 	m.twins, m.engine = twins(m.inputs), runner.NewEngine(s.Config)
 	m.programs.engine, m.idle = m.engine, runner.NewIdle(m.engine, (*Session).release)
 	handle := &Model{m}

@@ -25,6 +25,8 @@ type benchReport struct {
 	FirstMS  float64      `json:"first_ms,omitempty"` // the first run, which is not among the others
 	Profile  []bench.Line `json:"profile,omitempty"`
 	Peak     *bench.Peak  `json:"peak,omitempty"`
+
+	*generationReport
 }
 
 func newBenchReport(load, first time.Duration, ascending []time.Duration) *benchReport {
@@ -35,6 +37,7 @@ func newBenchReport(load, first time.Duration, ascending []time.Duration) *bench
 
 func benchCommand() *cobra.Command {
 	var flags runFlags
+	var text generation
 	var seconds float64
 	var asJSON, profiled bool
 	cmd := &cobra.Command{
@@ -42,7 +45,8 @@ func benchCommand() *cobra.Command {
 		Short: "Time a model's runs",
 		Example: `  compile bench model.onnx --random --size batch=8
   compile bench model.onnx --input pixels=photo.npy --threads 1 --profile
-  compile bench model.smelt --data inputs --seconds 5 --json`,
+  compile bench model.smelt --data inputs --seconds 5 --json
+  compile bench decoder.onnx --last-logits --prompt 64 --generate 48`,
 		RunE: verb(func(cmd *cobra.Command, path string) error {
 			if !(0 <= seconds && seconds <= 1e6) {
 				return misusef("--seconds is %g, but must be from 0 to 1e6", seconds)
@@ -50,13 +54,20 @@ func benchCommand() *cobra.Command {
 			if profiled && flags.target == goTarget {
 				return misusef("--profile cannot see into the target %q; use Go's own profiler on an emitted package", goTarget)
 			}
-			report, err := flags.measure(cmd, path, seconds)
+			measure := flags.measure
+			if cmd.Flags().Changed("prompt") || cmd.Flags().Changed("generate") {
+				if err := text.check(&flags); err != nil {
+					return err
+				}
+				measure = text.measure
+			}
+			report, err := measure(cmd, path, seconds)
 			if err != nil {
 				return err
 			}
 			if profiled {
 				var profile bench.Profile
-				if _, err := flags.measure(cmd, path, seconds, profile.Attach); err != nil {
+				if _, err := measure(cmd, path, seconds, profile.Attach); err != nil {
 					return err
 				}
 				report.Profile = profile.Lines()
@@ -72,6 +83,9 @@ func benchCommand() *cobra.Command {
 				return printJSON(cmd.OutOrStdout(), report)
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "median %.4g ms, best %.4g ms, over %d runs; loaded in %.4g ms\n", report.MedianMS, report.MinMS, report.Runs, report.LoadMS)
+			if report.generationReport != nil {
+				fmt.Fprintln(cmd.OutOrStdout(), report.rates())
+			}
 			if report.Peak != nil {
 				fmt.Fprintf(cmd.OutOrStdout(), "this machine's peaks: %v\n", report.Peak)
 			}
@@ -79,6 +93,7 @@ func benchCommand() *cobra.Command {
 		}),
 	}
 	flags.add(cmd)
+	text.add(cmd)
 	cmd.Flags().Float64Var(&seconds, "seconds", 1, "run for `S` seconds, and three times at least")
 	cmd.Flags().BoolVar(&profiled, "profile", false, "time each kernel too, in a second set of runs")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")

@@ -23,10 +23,14 @@ var targets = []string{"auto", "avx2", "avx512", "neon", "portable", "reference"
 
 var precisions = []string{"float32", "bfloat16"}
 
+var weightFormats = []string{"int8", "int4"}
+
 // modelFlags are the flags that say how a model is compiled and run.
 type modelFlags struct {
 	dims, outputs, skip []string
 	target, precision   string
+	weights             string
+	lastLogits          bool
 	threads             int
 	tf32, roundFactors  bool
 }
@@ -35,6 +39,9 @@ func (f *modelFlags) addCompiling(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.dims, "dim", nil, "fix a dim, as `NAME=SIZE`, or rename one, as INPUT:AXIS=NAME")
 	flags.StringArrayVar(&f.outputs, "output", nil, "give the value `NAME` in place of the model's outputs")
+	flags.StringVar(&f.weights, "weights", "", "quantise the weights of matmuls and embeddings to a `FORMAT`: "+strings.Join(weightFormats, ", "))
+	offer(cmd, "weights", weightFormats)
+	flags.BoolVar(&f.lastLogits, "last-logits", false, "compute a language model's logits for the last position only")
 	flags.StringSliceVar(&f.skip, "skip", nil, "switch off the `PASSES` named: "+strings.Join(passes.Names(), ", "))
 	offer(cmd, "skip", passes.Names())
 }
@@ -84,6 +91,15 @@ func (f *modelFlags) options() ([]smelt.Option, error) {
 	options = append(options, func(s *settings.Settings) { s.TF32, s.RoundFactors = f.tf32, f.roundFactors })
 	if f.threads < 0 {
 		return nil, misusef("--threads is %d, but must not be negative", f.threads)
+	}
+	if f.weights != "" {
+		if !slices.Contains(weightFormats, f.weights) {
+			return nil, misusef("--weights is %q, but must be %s", f.weights, strings.Join(weightFormats, " or "))
+		}
+		options = append(options, smelt.Weights(f.weights))
+	}
+	if f.lastLogits {
+		options = append(options, smelt.LastLogits())
 	}
 	for _, name := range f.skip {
 		if !slices.Contains(passes.Names(), name) {

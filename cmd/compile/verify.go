@@ -35,7 +35,7 @@ func verifyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "verify MODEL",
 		Short:   "Compare a target with the reference, or with recorded outputs",
-		Long:    "Compare a target with the reference, or with recorded outputs.\nIf they differ, name the pass and the ONNX nodes at fault, and exit with status 1.",
+		Long:    "Compare a target with the reference, or with recorded outputs.\nIf they differ, name the pass and the ONNX nodes at fault, and exit with status 1.\nWith --weights, check the float model in that way, and then say how far quantising moves each output.",
 		Example: "  compile verify model.onnx --random\n  compile verify model.onnx --data inputs --expect outputs --target portable",
 		RunE:    verb(f.verify),
 	}
@@ -54,7 +54,13 @@ func (f *verifyFlags) verify(cmd *cobra.Command, path string) error {
 	if !(min(job.Rtol, job.Atol, job.AtolOfMax) >= 0) {
 		return misusef("a tolerance must not be negative")
 	}
-	source, s, err := f.source(path)
+	// Rounding activations to bytes magnifies the least difference, so it is the float model that must agree.
+	floats := f.modelFlags
+	floats.weights = ""
+	if _, err := f.options(); err != nil {
+		return err
+	}
+	source, s, err := floats.source(path)
 	if err != nil {
 		return err
 	}
@@ -78,7 +84,20 @@ func (f *verifyFlags) verify(cmd *cobra.Command, path string) error {
 		}
 	}
 	job.Target = func(g *graph.Graph) ([]*value.Value, error) { return runGraph(cmd.Context(), g, job.Inputs, s) }
-	return compiler.Named(path, job.Run(cmd.Context(), cmd.OutOrStdout()))
+	if err := job.Run(cmd.Context(), cmd.OutOrStdout()); err != nil || f.weights == "" {
+		return compiler.Named(path, err)
+	}
+	quantised, _, err := f.source(path)
+	if err != nil {
+		return err
+	}
+	defer quantised.Close()
+	g, _, err := gotarget.Pick(quantised, job.Inputs)
+	if err == nil {
+		fmt.Fprintf(cmd.OutOrStdout(), "with %d weights in %s, beside the float model:\n", quantised.(*compiler.Source).Quantiser.Weights, f.weights)
+		err = job.Cost(cmd.OutOrStdout(), g)
+	}
+	return compiler.Named(path, err)
 }
 
 // addPasses gives job the graph that its passes started from, and a way to run them again. For an

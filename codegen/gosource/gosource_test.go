@@ -74,6 +74,11 @@ var samples = map[string]sample{
 		model:  `g(float[B,S] x, float[B,P] past) => (y, present) { present = Concat<axis = 1>(past, x) y = Neg(present) }`,
 		inputs: "float[1,1] {1}, float[1,2] {2, 3}",
 	},
+	"language": {
+		model: `g(int64[B,S] input_ids, int64[B,S] position_ids, int64[B,P] past_0) => (y, present_0) {
+			sum = Add(input_ids, position_ids) present_0 = Concat<axis = 1>(past_0, sum) y = Identity(present_0) }`,
+		inputs: "int64[1,1] {1}, int64[1,1] {2}, int64[1,2] {2, 3}",
+	},
 	"custom": {model: `g(float[N] x) => (y) { t = my.Twice(x) y = Neg(t) }`},
 	"empty":  {model: `g() => (y) <bool y = {1}> {}`, inputs: " "},
 }

@@ -40,9 +40,9 @@ func (e *emitter) planFile() string {
 
 func (e *emitter) signature() standalone.Signature {
 	g := e.Graph
-	s := standalone.Signature{Outputs: g.OutputNames}
+	var s standalone.Signature
+	s.Inputs, s.Outputs = numbered.Ports(g)
 	for i, name := range g.InputNames {
-		s.Inputs = append(s.Inputs, numbered.Port(name, g.Inputs[i].Dense()))
 		if fixed := e.Fixed[name]; fixed != nil {
 			if s.Fixed == nil {
 				s.Fixed = map[int]*value.Value{}

@@ -26,6 +26,13 @@ import (
 
 func init() {
 	device.LoadCUDA, device.Usages, settings.GPULibraries = loadProgram, nvidia.Usages, installed{}
+	device.Download = func(v *value.Value) (*value.Value, error) {
+		onHost, err := Download((*runtime.Value)(value.Hide(v)))
+		if err != nil {
+			return nil, err
+		}
+		return reveal(onHost)
+	}
 }
 
 // TF32 lets cuBLAS and cuDNN round the factors of large float32 products to 10 bits of fraction, so

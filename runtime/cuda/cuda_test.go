@@ -110,6 +110,10 @@ func TestStreamKeepsItsLinksOnTheDevice(t *testing.T) {
 			t.Errorf("step %d downloads more than the sum:\n%s", step, lines)
 		}
 	}
+	agree(t, must[smelt.Values](t)(stream.Caches()), must[smelt.Values](t)(reference.Caches()), 1e-6)
+	fork := must[*smelt.Stream](t)(stream.Fork())
+	must[any](t)(nil, errors.Join(fork.Run(t.Context(), inputs, got), reference.Run(t.Context(), inputs, want)))
+	agree(t, got, want, 1e-6)
 }
 
 func TestBadIndexIsReportedAndSurvived(t *testing.T) {

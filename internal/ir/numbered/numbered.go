@@ -54,11 +54,6 @@ func New(p *plan.Program, isCustom func(*plan.Call) bool) *Plan {
 	return n
 }
 
-// Port describes an input to a runner.
-func Port(name string, t graph.Type) runner.Port {
-	return runner.Port{Name: name, Type: t.Declared(), Dims: each(t.Shape, dim.Expr.String)}
-}
-
 func (p *Plan) block(source *plan.Block, parent *Block, label func(input int) string) *runner.Block {
 	out := &runner.Block{Buffers: len(source.Buffers)}
 	b := &Block{Source: source, Symbols: map[dim.Expr]dim.Slot{}, plan: p, out: out, parent: parent}

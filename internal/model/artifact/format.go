@@ -55,6 +55,9 @@ type description struct {
 	Renames []rename       `json:"renames,omitempty"`
 	Outputs []string       `json:"outputs,omitempty"`
 	Skip    []string       `json:"skip,omitempty"`
+
+	LastLogits bool `json:"last_logits,omitempty"`
+	WeightBits int  `json:"weight_bits,omitempty"`
 }
 
 // A packed copy of a weight. These follow the weights in the file.
@@ -83,7 +86,7 @@ type Graphs struct {
 // Carried is an ONNX model that must be compiled for its inputs or during a run, and how to compile it.
 type Carried struct {
 	Model   []byte
-	Options specialise.Options // only Dims, Renames and Outputs
+	Options specialise.Options // only Dims, Renames, Outputs, LastLogits and WeightBits
 	Skip    []string
 }
 

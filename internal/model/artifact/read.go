@@ -96,6 +96,9 @@ func (r *reader) contents(version uint32, text, model []byte) (*File, error) {
 		return f, err
 	}
 	c := &Carried{model, specialise.Options{Dims: d.Dims, Outputs: d.Outputs, Renames: map[specialise.Axis]string{}}, d.Skip}
+	if c.Options.LastLogits, c.Options.WeightBits = d.LastLogits, d.WeightBits; d.WeightBits != 0 && d.WeightBits != 4 && d.WeightBits != 8 {
+		return nil, fmt.Errorf("it asks for weights of %d bits", d.WeightBits)
+	}
 	for _, rename := range d.Renames {
 		c.Options.Renames[specialise.Axis{Input: rename.Input, Axis: rename.Axis}] = rename.Name
 	}

@@ -17,8 +17,8 @@ import (
 // Load reads an artifact as s asks.
 func Load(data []byte, s *settings.Settings) (_ *File, err error) {
 	defer fault.Contain(&err, debug.SetPanicOnFault(true))
-	if len(s.Dims)+len(s.Renames)+len(s.Outputs)+len(s.Skip) > 0 {
-		return nil, errors.New("an artifact is compiled already: choose its dims, outputs and passes when you compile the ONNX model")
+	if len(s.Dims)+len(s.Renames)+len(s.Outputs)+len(s.Skip)+s.WeightBits > 0 || s.LastLogits {
+		return nil, errors.New("an artifact is compiled already: choose its dims, outputs, weights and passes when you compile the ONNX model")
 	}
 	return Read(data, s.CheckWeights)
 }

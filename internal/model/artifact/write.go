@@ -87,7 +87,7 @@ func memoryOf(data []byte) memory { return memory{unsafe.SliceData(data), len(da
 
 // WriteCarried writes an artifact that carries its model.
 func WriteCarried(w io.Writer, c Carried) error {
-	d := description{Dims: c.Options.Dims, Outputs: c.Options.Outputs, Skip: c.Skip}
+	d := description{Dims: c.Options.Dims, Outputs: c.Options.Outputs, Skip: c.Skip, LastLogits: c.Options.LastLogits, WeightBits: c.Options.WeightBits}
 	for axis, name := range c.Options.Renames {
 		d.Renames = append(d.Renames, rename{axis.Input, axis.Axis, name})
 	}

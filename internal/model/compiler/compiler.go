@@ -19,6 +19,7 @@ import (
 // Source is a specialise.Source that compiles an ONNX file. It is not safe for many goroutines.
 type Source struct {
 	Optimizer passes.Optimizer
+	Quantiser passes.Quantiser
 	io.Closer
 
 	file            *onnx.Model
@@ -32,7 +33,7 @@ func fromONNX(file *onnx.Model, memory io.Closer, s *settings.Settings) (special
 	if err != nil {
 		return nil, errors.Join(err, memory.Close())
 	}
-	return &Source{passes.Optimizer{Skip: s.Skip, Machine: s.Machine()}, memory, file, s, inputs, outputs}, nil
+	return &Source{passes.Optimizer{Skip: s.Skip, Machine: s.Machine()}, passes.Quantiser{}, memory, file, s, inputs, outputs}, nil
 }
 
 // Ports gives the outputs the types that the file declares, until the general graph has shown the
@@ -42,9 +43,18 @@ func (s *Source) Ports() (inputs, outputs []specialise.Port) { return s.inputs, 
 // Metadata is what the file says about itself.
 func (s *Source) Metadata() specialise.Metadata { return s.file.Metadata() }
 
-// Import returns the graph for spec, before any pass.
+// Import returns the graph for spec with the changes that the user has asked for, before any pass.
 func (s *Source) Import(ctx context.Context, spec specialise.Spec) (*graph.Graph, error) {
-	return s.file.ImportContext(ctx, s.settings.Options, spec)
+	g, err := s.file.ImportContext(ctx, s.settings.Options, spec)
+	if err == nil && s.settings.LastLogits {
+		g, err = passes.LastLogits(g)
+	}
+	if s.Quantiser.Bits = s.settings.WeightBits; err == nil && s.Quantiser.Bits != 0 {
+		if g, err = s.Quantiser.Run(g, ctx.Err); err == nil && s.Quantiser.Weights == 0 {
+			return nil, errors.New("no matmul or embedding of the model has float weights to quantise: they are quantised already, or too small")
+		}
+	}
+	return g, err
 }
 
 // Graph imports the graph for spec, and optimises it for any target but the reference.

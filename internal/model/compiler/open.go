@@ -95,6 +95,7 @@ func fromArtifact(data []byte, files *mapfile.Set, s *settings.Settings) (specia
 	}
 	stored := *s
 	stored.Dims, stored.Renames, stored.Outputs = f.Carried.Options.Dims, f.Carried.Options.Renames, f.Carried.Options.Outputs
+	stored.LastLogits, stored.WeightBits = f.Carried.Options.LastLogits, f.Carried.Options.WeightBits
 	// A pass that an earlier release could skip may be gone.
 	stored.Skip = slices.DeleteFunc(f.Carried.Skip, func(name string) bool { return !slices.Contains(passes.Names(), name) })
 	return fromONNX(file, files, &stored)

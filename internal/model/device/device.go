@@ -27,6 +27,9 @@ type Usage = struct{ Registers, Spilled, Shared int }
 
 var errNoCUDA = errors.New(`the target "cuda" is not in this program: import smelt's package runtime/cuda, and build without the tag nocuda`)
 
+// Download copies a tensor from the GPU to the host. Package runtime/cuda sets it.
+var Download func(*value.Value) (*value.Value, error)
+
 // Program is a program's kernels and weights, on the device.
 type Program interface {
 	// Constant returns where the elements of one of the plan's constants lie, if a kernel may read them.

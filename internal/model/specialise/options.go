@@ -15,6 +15,9 @@ type Options struct {
 	Outputs []string          // values of the main graph to give, in place of its outputs
 	Custom  map[OpName]Custom // ops to add, or to use in place of the importer's
 
+	LastLogits bool // the logits are those of the last position only
+	WeightBits int  // to which float weights are quantised, or 0
+
 	// Deferred holds, by name, what compiles and runs each deferred call of one program.
 	Deferred map[string]library.Func
 

@@ -2,17 +2,35 @@ package runner
 
 import (
 	"errors"
+	"slices"
 	"sync/atomic"
 
 	"github.com/smelt/smelt/internal/support/fault"
 	"github.com/smelt/smelt/internal/support/value"
 )
 
-// Port is an input of a model.
+// Port is an input or an output of a model.
 type Port struct {
 	Name string
 	Type value.Type
 	Dims []string // each as text, so that those of one symbol can be told
+	Ties []Tie    // for each dim of an input, unless the model is compiled only when it runs
+}
+
+// Tie is what a model's graph says about the size of a dim, beyond its name.
+type Tie struct {
+	Group int // dims of one group have one size; 0 is none
+	Size  int // the size that it must have, or that a sliding window needs; else 0
+}
+
+// portNamed returns the first of names that is a port's, as its number, or -1.
+func portNamed(ports []Port, names ...string) int {
+	for _, name := range names {
+		if i := slices.IndexFunc(ports, func(p Port) bool { return p.Name == name }); i >= 0 {
+			return i
+		}
+	}
+	return -1
 }
 
 // Check reports whether v, which comes from outside, is whole and suits p.

@@ -2,7 +2,9 @@ package runner
 
 import (
 	"maps"
+	"runtime/debug"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/smelt/smelt/internal/support/dtype"
@@ -15,10 +17,28 @@ import (
 // run and Keep after one that has succeeded, with values by port.
 type Stream struct {
 	Links []*Link
+	// Download must be set where a run leaves the linked outputs on a GPU.
+	Download func(*value.Value) (*value.Value, error)
 
-	ports []Port
-	limit int64
-	reset atomic.Bool
+	inputs, outputs []Port
+	decoder         *decoder // or nil
+	limit           int64
+	reset           atomic.Bool
+}
+
+// Turns lets several goroutines look into one stream between its runs, as when all fork a shared prompt.
+type Turns struct{ mutex sync.Mutex }
+
+// Between calls f, unless a run holds guard.
+func (t *Turns) Between(guard *Guard, f func() error) (err error) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	if err := guard.Enter(); err != nil {
+		return err
+	}
+	defer guard.Leave()
+	defer fault.Contain(&err, debug.SetPanicOnFault(true))
+	return f()
 }
 
 // Link leads an output to an input.
@@ -30,16 +50,20 @@ type Link struct {
 
 	next  *value.Value // memory for the output
 	empty bool
+
+	// These are for a decoder.
+	ofEncoder bool
+	timeAxes  uint64 // a bit for each axis that has grown by one row for every token
 }
 
 // Spacing says that a tensor has the strides of one with Capacity along Axis. With no capacity it is dense.
 type Spacing struct{ Axis, Capacity int }
 
 // NewStream returns a stream of a model. links has an output's name for each input that it feeds.
-func (e *Engine) NewStream(inputs []Port, outputs []string, links map[string]string) (*Stream, error) {
-	s := &Stream{ports: inputs, limit: e.limit}
+func (e *Engine) NewStream(inputs, outputs []Port, links map[string]string) (*Stream, error) {
+	s := &Stream{inputs: inputs, outputs: outputs, limit: e.limit}
 	for _, name := range slices.Sorted(maps.Keys(links)) {
-		input, output := slices.IndexFunc(inputs, func(p Port) bool { return p.Name == name }), slices.Index(outputs, links[name])
+		input, output := portNamed(inputs, name), portNamed(outputs, links[name])
 		switch {
 		case input < 0:
 			return nil, fault.Errorf(fault.ErrInput, "the model has no input %q", name)
@@ -64,27 +88,45 @@ func (s *Stream) Takes(output int) bool {
 // Reset makes the next run start afresh. Any goroutine may call it.
 func (s *Stream) Reset() { s.reset.Store(true) }
 
+// settle carries out a Reset.
+func (s *Stream) settle() {
+	if !s.reset.Swap(false) {
+		return
+	}
+	for _, l := range s.Links {
+		l.empty, l.Damaged = true, false
+	}
+	if s.decoder != nil {
+		s.decoder.position = 0
+	}
+}
+
 // Feed fills in the linked inputs, and the memory that the linked outputs may use. A linked input
 // that is given, and so not nil, replaces what s keeps.
 func (s *Stream) Feed(inputs, lent []*value.Value) error {
-	reset := s.reset.Swap(false)
+	s.settle()
 	for _, l := range s.Links {
-		l.empty = l.empty || reset
-	}
-	for _, l := range s.Links {
-		if given, port := inputs[l.Input], &s.ports[l.Input]; given != nil {
+		if given, port := inputs[l.Input], &s.inputs[l.Input]; given != nil {
 			if err := port.Check(given); err != nil {
 				return err
 			} else if given.Where == value.OnDevice {
 				return fault.Input(port.Name, "is on the GPU, but a stream starts from a value on the host")
 			}
 			l.Kept, l.Spacing, l.empty = given.Clone(), Spacing{}, false
+			if s.decoder != nil {
+				s.decoder.resume(l, port)
+			}
 		} else if l.Damaged && !l.empty {
-			return fault.Input(port.Name, "is a sliding cache that a failed run left half updated: give it again, or reset the stream")
+			return s.damage(l)
 		}
 		l.Damaged = false
 		if lent[l.Output] = l.next; !l.empty {
 			inputs[l.Input] = l.Kept
+		}
+	}
+	if s.decoder != nil {
+		if err := s.decoder.feed(s, inputs); err != nil {
+			return err
 		}
 	}
 	for _, l := range s.Links {
@@ -100,21 +142,34 @@ func (s *Stream) Feed(inputs, lent []*value.Value) error {
 	return nil
 }
 
-// start makes the zeros with which a link begins: size 0 in each dim that no other input has.
+// start makes the zeros with which a link begins.
 func (s *Stream) start(l *Link, inputs []*value.Value) error {
-	known := map[string]int{}
+	named, tied := map[string]int{}, map[int]int{}
 	for i, v := range inputs {
-		if v != nil && len(v.Shape) == len(s.ports[i].Dims) {
-			for axis, d := range s.ports[i].Dims {
-				known[d] = v.Shape[axis]
+		if port := &s.inputs[i]; v != nil && len(v.Shape) == len(port.Dims) {
+			for axis, d := range port.Dims {
+				named[d] = v.Shape[axis]
+			}
+			for axis, tie := range port.Ties {
+				tied[tie.Group] = max(tied[tie.Group], v.Shape[axis]) // the others may be 1, and broadcast
 			}
 		}
 	}
-	port := &s.ports[l.Input]
+	port, next := &s.inputs[l.Input], s.outputs[l.Output].Dims
 	shape := make([]int, len(port.Dims))
 	for axis, d := range port.Dims {
-		if shape[axis] = known[d]; port.Type.Shape[axis] >= 0 {
+		var tie Tie
+		if port.Ties != nil {
+			tie = port.Ties[axis]
+		}
+		if port.Type.Shape[axis] >= 0 {
 			shape[axis] = int(port.Type.Shape[axis])
+		} else if size, ok := named[d]; ok {
+			shape[axis] = size
+		} else if size, ok := tied[tie.Group]; ok && tie.Group != 0 {
+			shape[axis] = size
+		} else if shape[axis] = tie.Size; tie.Size == 0 && port.Ties != nil && axis < len(next) && next[axis] == d {
+			return fault.Input(port.Name, "is %s, and the model neither says how large %s is nor lets it grow: give this input at the first run", port.Type.Text, d)
 		}
 	}
 	n, err := value.Count(shape)
@@ -127,29 +182,94 @@ func (s *Stream) start(l *Link, inputs []*value.Value) error {
 
 // Keep takes the linked outputs of a run.
 func (s *Stream) Keep(outputs []*value.Value) {
-	for _, l := range s.Links {
-		l.next.Become(outputs[l.Output])
-		l.Kept, l.next, l.empty = l.next, l.Kept, false
+	if s.decoder != nil {
+		s.decoder.advance(s.Links, outputs)
 	}
+	for _, l := range s.Links {
+		// A merged decoder computes the encoder's keys and values once, and later gives empty tensors for them.
+		if l.next.Become(outputs[l.Output]); !l.ofEncoder || l.empty || l.next.Len() > 0 {
+			l.Kept, l.next, l.empty = l.next, l.Kept, false
+		}
+	}
+}
+
+// Fork returns a stream that has a copy of all that s keeps.
+func (s *Stream) Fork() (*Stream, error) {
+	s.settle()
+	fork := &Stream{Download: s.Download, inputs: s.inputs, outputs: s.outputs, limit: s.limit}
+	if s.decoder != nil {
+		fork.decoder = s.decoder.fork()
+	}
+	for _, l := range s.Links {
+		copied := *l
+		copied.Kept, copied.next = new(value.Value), new(value.Value)
+		if fork.Links = append(fork.Links, &copied); l.empty {
+			copied.Spacing = Spacing{}
+			continue
+		}
+		kept, err := s.onHost(l)
+		if err != nil {
+			return nil, err
+		}
+		copied.Kept = respaced(kept, l.Spacing, l.Spacing)
+	}
+	return fork, nil
+}
+
+// Caches returns a dense copy of each value that s keeps, by the port of its input.
+func (s *Stream) Caches() ([]*value.Value, error) {
+	s.settle()
+	caches := make([]*value.Value, len(s.inputs))
+	for _, l := range s.Links {
+		if !l.empty {
+			kept, err := s.onHost(l)
+			if err != nil {
+				return nil, err
+			}
+			caches[l.Input] = respaced(kept, l.Spacing, Spacing{})
+		}
+	}
+	return caches, nil
+}
+
+// onHost returns what l keeps, or a copy if that is on a GPU.
+func (s *Stream) onHost(l *Link) (*value.Value, error) {
+	if l.Damaged {
+		return nil, s.damage(l)
+	} else if l.Kept.Where == value.OnDevice {
+		return s.Download(l.Kept)
+	}
+	return l.Kept, nil
+}
+
+func (s *Stream) damage(l *Link) error {
+	return fault.Input(s.inputs[l.Input].Name, "is a sliding cache that a failed run left half updated: give it again, or reset the stream")
 }
 
 // Space lays out what l keeps as to says.
 func (l *Link) Space(to Spacing) {
-	from, v := l.Spacing, l.Kept
-	if from == to {
-		return
-	}
-	if from.Capacity > 0 && to.Capacity > 0 && from.Axis != to.Axis {
+	if from := l.Spacing; from.Capacity > 0 && to.Capacity > 0 && from.Axis != to.Axis {
 		l.Space(Spacing{})
-		from = l.Spacing
+	}
+	if l.Spacing != to {
+		l.Kept.Data, l.Spacing = respaced(l.Kept, l.Spacing, to).Data, to
+	}
+}
+
+// respaced copies v from one spacing to another. If both have a capacity, it is along the same axis.
+func respaced(v *value.Value, from, to Spacing) *value.Value {
+	shape := v.Shape
+	if len(shape) == 0 {
+		shape = []int{1}
 	}
 	axis := max(from.Axis, to.Axis)
-	inner := v.Elem.Size() * (&value.Value{Shape: v.Shape[axis+1:]}).Len()
-	rows, length := (&value.Value{Shape: v.Shape[:axis]}).Len(), v.Shape[axis]*inner
+	inner := v.Elem.Size() * (&value.Value{Shape: shape[axis+1:]}).Len()
+	rows, length := (&value.Value{Shape: shape[:axis]}).Len(), shape[axis]*inner
 	old, step, oldStep := v.Data[:cap(v.Data)], max(to.Capacity*inner, length), max(from.Capacity*inner, length)
+	memory.Insist(int64(rows) * int64(step))
 	moved := memory.Aligned(rows * step)
 	for row := range rows {
 		copy(moved[row*step:][:length], old[row*oldStep:])
 	}
-	v.Data, l.Spacing = moved[:len(v.Data)], to
+	return &value.Value{Elem: v.Elem, Shape: slices.Clone(v.Shape), Data: moved[:rows*length]}
 }

@@ -20,9 +20,8 @@ import (
 
 // Signature describes the inputs and outputs of a package's program.
 type Signature struct {
-	Inputs  []runner.Port
-	Outputs []string
-	Fixed   map[int]*value.Value // the inputs that the program takes for constants
+	Inputs, Outputs []runner.Port
+	Fixed           map[int]*value.Value // the inputs that the program takes for constants
 }
 
 // Engine is what the sessions of a model share.
@@ -59,6 +58,7 @@ type Executor struct {
 	engine      *Engine
 	runner      *runner.Runner
 	guard       runner.Guard
+	turns       runner.Turns
 	stream      *runner.Stream // or nil
 	given, lent []*value.Value
 }
