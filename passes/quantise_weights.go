@@ -48,58 +48,67 @@ func (q *Quantiser) Run(g *graph.Graph, stopped func() error) (_ *graph.Graph, e
 	if q.bySource == nil {
 		q.bySource, q.byCodes = map[matrixKey]*blocks{}, map[uint64]*blocks{}
 	}
-	return new(Optimizer).everywhere(g, func(_ *Optimizer, g *graph.Graph) *graph.Graph {
-		roots, tables := constantRoots{}, embeddings(g)
+	return new(Optimizer).everywhere(g, func(o *Optimizer, g *graph.Graph) *graph.Graph {
+		g = fold(o, g) // some weights are computed from others, and a subgraph must see those that it captures
+		tables, hashes := embeddings(g), map[*value.Value]uint64{}
 		return graph.Rewrite(g, func(r *graph.Rewriter, n *graph.Node) []*graph.Value {
-			if graph.Subgraphs(n.Op) != nil {
-				op, in := giveConstants(n.Op, r.All(n.In), roots)
-				return r.Node(op, in...)
-			}
-			m, ok := productWeights(n)
-			if !ok {
-				if m, ok = tables[n]; !ok {
-					return nil
-				}
+			m, isProduct := productWeights(n)
+			if table, ok := tables[n]; ok {
+				m = table
+			} else if !isProduct {
+				return nil
 			}
 			if err := stopped(); err != nil {
 				panic(graph.Failure{Err: err})
 			}
-			if b := q.quantise(m); b == nil {
+			if _, known := hashes[m.Value]; !known {
+				hashes[m.Value] = maphash.Bytes(hashSeed, m.Value.Data)
+			}
+			switch b := q.quantise(m, hashes[m.Value]); {
+			case b == nil:
 				return nil
-			} else if graph.Is[graph.Gather](n.Out[0]) {
-				return one(r.Cast(q.rows(&r.Builder, b, r.New(n.In[1].Def.In[0]), m.Depth), n.Out[0].Elem))
-			} else {
+			case isProduct:
 				return one(q.product(&r.Builder, b, r.New(n.In[0]), m.Depth))
+			default:
+				return one(r.Cast(q.rows(&r.Builder, b, r.New(n.In[1].Def.In[0]), m.Depth), n.Out[0].Elem))
 			}
 		})
 	}), nil
 }
 
-// matrixOf sees a constant matrix through transposes and casts that widen it.
+// matrixOf returns v if it is a constant matrix of floats, and large enough.
 func matrixOf(v *graph.Value) (weights.Matrix, bool) {
-	if v.Def == nil || !v.IsPlain() || v.Rank() != 2 || v.Elem != dtype.Float32 && v.Elem != dtype.Float16 && v.Elem != dtype.BFloat16 {
+	shape, static := v.Static()
+	if !static || len(shape) != 2 || shape[0]*shape[1] < fewestQuantised || v.Layout.Packing == graph.Broadcasted {
 		return weights.Matrix{}, false
 	}
-	switch op := v.Def.Op.(type) {
-	case graph.Const:
-		rows, depth := op.Value.Shape[0], op.Value.Shape[1]
-		return weights.Matrix{Value: op.Value, Rows: rows, Depth: depth, RowStride: depth, DepthStride: 1}, rows*depth >= fewestQuantised
-	case graph.Transpose:
-		m, ok := matrixOf(v.Def.In[0])
-		if op.Perm[0] == 1 {
-			m = transposedMatrix(m)
-		}
-		return m, ok
-	case graph.Pointwise:
-		if op.Op == graph.Row("cast") {
-			return matrixOf(v.Def.In[0])
-		}
+	constant, at := floatsBehind(v)
+	if constant == nil || at.Offset.Terms() != nil || at.Strides[0].Terms() != nil || at.Strides[1].Terms() != nil {
+		return weights.Matrix{}, false
 	}
-	return weights.Matrix{}, false
+	return weights.Matrix{Value: constant, Rows: shape[0], Depth: shape[1],
+		Offset: int(at.Offset.Offset()), RowStride: int(at.Strides[0].Offset()), DepthStride: int(at.Strides[1].Offset())}, true
 }
 
-func transposedMatrix(m weights.Matrix) weights.Matrix {
-	return weights.Matrix{Value: m.Value, Rows: m.Depth, Depth: m.Rows, RowStride: m.DepthStride, DepthStride: m.RowStride}
+// floatsBehind follows views and casts back to a constant, and says where in it the elements of v lie.
+func floatsBehind(v *graph.Value) (*value.Value, graph.Strided) {
+	if v.Def != nil && len(v.Def.Constraints) == 0 && (v.Elem == dtype.Float32 || v.Elem == dtype.Float16 || v.Elem == dtype.BFloat16) {
+		switch op := v.Def.Op.(type) {
+		case graph.Const:
+			return op.Value, graph.Stored(v.Type)
+		case graph.Pointwise:
+			if op.Op == graph.Row("cast") {
+				return floatsBehind(v.Def.In[0])
+			}
+		case graph.View:
+			if constant, from := floatsBehind(v.Def.In[0]); constant != nil {
+				if at, ok := from.Through(op, v.Def.In[0].Type, v.Rank()); ok {
+					return constant, at
+				}
+			}
+		}
+	}
+	return nil, graph.Strided{}
 }
 
 // productWeights returns the weights of a matmul, with a row for each column of the result.
@@ -108,7 +117,8 @@ func productWeights(n *graph.Node) (weights.Matrix, bool) {
 		return weights.Matrix{}, false
 	}
 	m, ok := matrixOf(n.In[1])
-	return transposedMatrix(m), ok && m.Rows >= weights.Block
+	m.Rows, m.Depth, m.RowStride, m.DepthStride = m.Depth, m.Rows, m.DepthStride, m.RowStride
+	return m, ok && m.Depth >= weights.Block
 }
 
 // embeddings finds the gathers of rows from a vocabulary. Its rows are as long as those that a matmul takes,
@@ -147,8 +157,8 @@ func embeddings(g *graph.Graph) map[*graph.Node]weights.Matrix {
 
 // quantise returns nil for a matrix that is not finite. Exporters often store tied weights twice, once
 // transposed; they come out as one.
-func (q *Quantiser) quantise(m weights.Matrix) *blocks {
-	key := matrixKey{maphash.Bytes(hashSeed, m.Value.Data), m.Value.Elem, m}
+func (q *Quantiser) quantise(m weights.Matrix, sourceHash uint64) *blocks {
+	key := matrixKey{sourceHash, m.Value.Elem, m}
 	key.layout.Value = nil
 	b, known := q.bySource[key]
 	if known {
@@ -158,7 +168,7 @@ func (q *Quantiser) quantise(m weights.Matrix) *blocks {
 		hash := maphash.Bytes(hashSeed, codes.Data) ^ maphash.Bytes(hashSeed, scales.Data)
 		if b = q.byCodes[hash]; b == nil || !slices.Equal(b.codes.Shape, codes.Shape) || !bytes.Equal(b.codes.Data, codes.Data) || !bytes.Equal(b.scales.Data, scales.Data) {
 			b = &blocks{codes, scales}
-			q.byCodes[hash], q.Weights = b, q.Weights+int64(m.Value.Len())
+			q.byCodes[hash], q.Weights = b, q.Weights+int64(m.Rows)*int64(m.Depth)
 		}
 	}
 	q.bySource[key] = b

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/smelt/smelt"
 	"github.com/smelt/smelt/cmd/compile/internal/gotarget"
@@ -35,7 +36,7 @@ func verifyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "verify MODEL",
 		Short:   "Compare a target with the reference, or with recorded outputs",
-		Long:    "Compare a target with the reference, or with recorded outputs.\nIf they differ, name the pass and the ONNX nodes at fault, and exit with status 1.\nWith --weights, check the float model in that way, and then say how far quantising moves each output.",
+		Long:    "Compare a target with the reference, or with recorded outputs.\nIf they differ, name the pass and the ONNX nodes at fault, and exit with status 1.\nWith --weights or --precision, check the float32 model in that way, and then say how far they move each output.",
 		Example: "  compile verify model.onnx --random\n  compile verify model.onnx --data inputs --expect outputs --target portable",
 		RunE:    verb(f.verify),
 	}
@@ -54,9 +55,9 @@ func (f *verifyFlags) verify(cmd *cobra.Command, path string) error {
 	if !(min(job.Rtol, job.Atol, job.AtolOfMax) >= 0) {
 		return misusef("a tolerance must not be negative")
 	}
-	// Rounding activations to bytes magnifies the least difference, so it is the float model that must agree.
+	// Rounding activations magnifies the least difference, so it is the float32 model that must agree.
 	floats := f.modelFlags
-	floats.weights = ""
+	floats.weights, floats.precision = "", precisions[0]
 	if _, err := f.options(); err != nil {
 		return err
 	}
@@ -84,20 +85,41 @@ func (f *verifyFlags) verify(cmd *cobra.Command, path string) error {
 		}
 	}
 	job.Target = func(g *graph.Graph) ([]*value.Value, error) { return runGraph(cmd.Context(), g, job.Inputs, s) }
-	if err := job.Run(cmd.Context(), cmd.OutOrStdout()); err != nil || f.weights == "" {
+	if err := job.Run(cmd.Context(), cmd.OutOrStdout()); err != nil {
 		return compiler.Named(path, err)
 	}
-	quantised, _, err := f.source(path)
+	if f.weights == "" && f.precision != "bfloat16" {
+		return nil
+	}
+	return f.reportCost(cmd, path, job)
+}
+
+// reportCost says how far --weights and --precision move the outputs of job's float32 model.
+func (f *verifyFlags) reportCost(cmd *cobra.Command, path string, job verify.Job) error {
+	source, s, err := f.source(path)
 	if err != nil {
 		return err
 	}
-	defer quantised.Close()
-	g, _, err := gotarget.Pick(quantised, job.Inputs)
-	if err == nil {
-		fmt.Fprintf(cmd.OutOrStdout(), "with %d weights in %s, beside the float model:\n", quantised.(*compiler.Source).Quantiser.Weights, f.weights)
-		err = job.Cost(cmd.OutOrStdout(), g)
+	defer source.Close()
+	g, _, err := gotarget.Pick(source, job.Inputs)
+	if err != nil {
+		return compiler.Named(path, err)
 	}
-	return compiler.Named(path, err)
+	got, err := runGraph(cmd.Context(), g, job.Inputs, s)
+	if err != nil {
+		return compiler.Named(path, err)
+	}
+	var changes []string
+	if from, ok := source.(*compiler.Source); ok && f.weights != "" {
+		changes = append(changes, fmt.Sprintf("%d weights in %s", from.Quantiser.Weights, f.weights))
+	}
+	if s.Machine().BFloat16 {
+		changes = append(changes, "products in bfloat16")
+	} else if f.precision == "bfloat16" {
+		changes = append(changes, "no product in bfloat16, which this target lacks")
+	}
+	fmt.Fprintf(cmd.OutOrStdout(), "with %s, beside the float32 model:\n", strings.Join(changes, " and "))
+	return compiler.Named(path, job.Cost(cmd.OutOrStdout(), got))
 }
 
 // addPasses gives job the graph that its passes started from, and a way to run them again. For an

@@ -17,9 +17,9 @@ const Block = 32
 
 // Matrix is a constant of float32, float16 or bfloat16, seen as [Rows, Depth].
 type Matrix struct {
-	Value                  *value.Value
-	Rows, Depth            int
-	RowStride, DepthStride int
+	Value                          *value.Value
+	Rows, Depth                    int
+	Offset, RowStride, DepthStride int
 }
 
 // Quantise returns the codes and scales of m as graph.BlockMatMul takes them, or nil if a weight is not
@@ -64,7 +64,7 @@ func Quantise(m Matrix, bits int) (codes, scales *value.Value) {
 
 // block reads one, with zeros past the end of the row.
 func (m Matrix) block(row, block int) (x [Block]float32) {
-	elem, data, at := m.Value.Elem, m.Value.Data, row*m.RowStride+block*Block*m.DepthStride
+	elem, data, at := m.Value.Elem, m.Value.Data, m.Offset+row*m.RowStride+block*Block*m.DepthStride
 	for i := range min(Block, m.Depth-block*Block) {
 		if elem == dtype.Float32 {
 			x[i] = math.Float32frombits(binary.LittleEndian.Uint32(data[4*at:]))

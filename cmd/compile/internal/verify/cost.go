@@ -7,17 +7,13 @@ import (
 	"math"
 	"slices"
 
-	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/support/value"
 )
 
-// Cost writes a line for each output on how far an approximation of the job's model is from it, on the target.
-func (j Job) Cost(w io.Writer, approximate *graph.Graph) error {
+// Cost writes a line for each output on how far got, from an approximation of the job's model, is from
+// what that gives on the target.
+func (j Job) Cost(w io.Writer, got []*value.Value) error {
 	want, err := j.Target(j.Fused)
-	if err != nil {
-		return err
-	}
-	got, err := j.Target(approximate)
 	if err != nil {
 		return err
 	}
