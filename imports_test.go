@@ -57,7 +57,7 @@ var order = strings.Fields(`
 
 	cmd/compile/internal/progress cmd/compile/internal/layered cmd/compile/internal/tensorfile cmd/compile/internal/feed
 	cmd/compile/internal/bench cmd/compile/internal/verify cmd/compile/internal/gotarget cmd/compile/internal/inspect cmd/compile
-	examples/digits
+	examples/digits bench/surprise
 `)
 
 // folder returns where a package of ours lies.
