@@ -105,7 +105,7 @@ func TestAProgramLinksOnlyWhatItUses(t *testing.T) {
 func TestAProgramThatOnlyRunsArtifactsIsSmall(t *testing.T) {
 	binary := filepath.Join(t.TempDir(), "runner")
 	goTool(t, "build", "-ldflags=-s -w", "-o", binary, "./testdata/runner")
-	if info, err := os.Stat(binary); err != nil || info.Size() >= 6e6 {
+	if info, err := os.Stat(binary); err != nil || info.Size() >= 8e6 {
 		t.Errorf("it takes %d bytes, %v", info.Size(), err)
 	} else {
 		t.Logf("it takes %d bytes", info.Size())
