@@ -124,7 +124,7 @@ func TestCustomOps(t *testing.T) {
 	}}
 	optest.CheckWith(t, options, `g(double[N] a, double b) => (y) { t = my.Tail(a)  y = my.Lerp<t=0.25>(t, b) }`,
 		`double[3] {9, 0, 4}, double {8}`, `double[2] {2, 5}`,
-		`double[0] {}, double {8}`, `error: node Tail "t": the function "my.Tail" failed`)
+		`double[0] {}, double {8}`, `error: node Tail "t": the custom op failed`)
 }
 
 // Each slice of a slice would otherwise double the text of its dim.

@@ -129,6 +129,13 @@ CASES = [
         bytes=random.integers(0, 256, (48, 1, 32), np.uint8),
         steps=normal(48) / 400,
     ),
+    case(
+        "dequantized",
+        """g(float[N,260] x) => (float[N,256] y) <float scale = {0.001}> {
+        w = DequantizeLinear(codes, scale)  y = MatMul(x, w) }""",
+        [normal(2, 260)],
+        codes=random.integers(-99, 99, (260, 256), np.int8),
+    ),
 ]
 
 if __name__ == "__main__":

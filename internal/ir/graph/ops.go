@@ -25,7 +25,7 @@ func Primitives() []Op { return slices.Clone(primitives) }
 // IsForTarget reports whether only a target's passes make op, so that no neutral graph has it.
 func IsForTarget(op Op) bool {
 	switch op.(type) {
-	case Winograd, Unpack, Fused:
+	case Winograd, Unpack, PackedMatMul, Fused:
 		return true
 	}
 	return false
