@@ -4,13 +4,13 @@
 // bundles and threads share the model's weights and code.
 //
 //	go generate -tags beam ./beam
-//	go run -tags beam ./beam --model beam/model/digits.smelt --input ../digits/samples.csv --output /tmp/digits.txt
+//	go run -tags beam ./beam --model beam/digits.smelt --input ../digits/samples.csv --output /tmp/digits.txt
 //
 // The tag keeps Beam, which takes a minute to compile, out of `./...`.
 // For a cluster, import its runner and its file system beside those below, and name it with --runner.
 package main
 
-//go:generate go tool github.com/smelt/smelt/cmd/compile ../../digits/digits.onnx -o model/digits.smelt
+//go:generate go tool github.com/smelt/smelt/cmd/compile ../../digits/digits.onnx -o digits.smelt
 
 import (
 	"context"
