@@ -19,25 +19,24 @@ import (
 // streamInstance returns what runs p for a stream: with the links that are caches in place, if there are any.
 func (m *model) streamInstance(p *program, stream *runner.Stream) (instance, error) {
 	var links []plan.Link
-	if m.target != settings.Reference && m.target != settings.CUDA {
+	if m.target != settings.Reference {
 		for _, l := range stream.Links {
 			links = append(links, plan.Link{Input: slices.Index(p.takes, l.Input), Output: l.Output})
 		}
 	}
 	g, caches := &growing{limit: m.engine.Limit()}, plan.CachesOf(p.graph, links...)
+	var others []*runner.Link
 	for _, l := range stream.Links {
 		if i := slices.IndexFunc(caches, func(c plan.Cache) bool { return c.Output == l.Output }); i >= 0 {
 			g.caches = append(g.caches, cache{caches[i], l, g.sizes.Slot(caches[i].Length), g.sizes.Slot(caches[i].Room)})
 		} else {
-			l.Space(runner.Spacing{})
+			others = append(others, l)
 		}
 	}
 	if caches == nil {
 		plain, err := m.programs.instance(p)
-		if x, ok := plain.(*runner.Runner); ok && x.Keep != nil {
-			for _, l := range stream.Links {
-				x.Keep[l.Output] = true
-			}
+		if x, ok := plain.(*runner.Runner); ok && err == nil {
+			err = keepDense(x, others)
 		}
 		return plain, err
 	}
@@ -46,8 +45,22 @@ func (m *model) streamInstance(p *program, stream *runner.Stream) (instance, err
 		return nil, err
 	}
 	g.prepare(p.graph, plan.Capacities(caches))
-	g.Runner, err = code.NewRunner(m.engine)
+	if g.Runner, err = code.NewRunner(m.engine); err == nil {
+		err = keepDense(g.Runner, others)
+	}
 	return g, err
+}
+
+// keepDense has x take and give links as ordinary tensors, which on a GPU stay there.
+func keepDense(x *runner.Runner, links []*runner.Link) error {
+	for _, l := range links {
+		if err := x.Lay(l, runner.Spacing{}); err != nil {
+			return err
+		} else if x.Keep != nil {
+			x.Keep[l.Output] = true
+		}
+	}
+	return nil
 }
 
 // growing runs a program whose caches grow in place, and gives them the room for that.
@@ -101,10 +114,12 @@ func (g *growing) Run(ctx context.Context, in, out []*value.Value) error {
 		return err
 	}
 	for _, c := range g.caches {
-		if out[c.Output].Data = nil; c.Capacity == plan.Dense {
-			c.link.Space(runner.Spacing{})
-		} else {
-			c.link.Space(runner.Spacing{Axis: c.Axis, Capacity: g.capacities.Shape[c.Capacity]})
+		var spacing runner.Spacing
+		if out[c.Output].Data, out[c.Output].Device = nil, (value.Span{}); c.Capacity != plan.Dense {
+			spacing = runner.Spacing{Axis: c.Axis, Capacity: g.capacities.Shape[c.Capacity]}
+		}
+		if err := g.Lay(c.link, spacing); err != nil {
+			return err
 		}
 	}
 	g.in = append(append(g.in[:0], in...), &g.capacities)
@@ -115,7 +130,9 @@ func (g *growing) Run(ctx context.Context, in, out []*value.Value) error {
 			past, present := in[c.Input], out[c.Output]
 			present.Elem, present.Shape = past.Elem, append(present.Shape[:0], past.Shape...)
 			present.Shape[c.Axis] = int(g.values[c.length])
-			present.Data = past.Data[:present.Len()*present.Elem.Size()]
+			if present.Where, present.Device = past.Where, past.Device; past.Where != value.OnDevice {
+				present.Data = past.Data[:present.Len()*present.Elem.Size()]
+			}
 		}
 	}
 	return err

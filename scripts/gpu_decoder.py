@@ -91,12 +91,15 @@ def export(path: Path) -> None:
     torch.manual_seed(0)
     ones, tables = weight(torch.ones(WIDTH)), (weight(angles().cos()), weight(angles().sin()))
     x = apply("Cast", apply("Gather", weight(torch.randn(WORDS, WIDTH).half()), "tokens"), to=TensorProto.FLOAT)
+    one = weight(torch.ones(1, dtype=torch.int64))
+    last = apply("Cast", apply("Sub", apply("ReduceSum", "mask", one, keepdims=0), one), to=TensorProto.INT32)
+    length = apply("Cast", apply("Shape", "mask", start=1), to=TensorProto.INT32)
     caches = [f"{kind}{i}" for i in range(LAYERS) for kind in ("keys", "values")]
     for pair in zip(caches[::2], caches[1::2], strict=True):
         qkv = project(apply("RMSNormalization", x, ones), *PROJECTIONS["qkv"])
         attended = apply(
             "GroupQueryAttention",
-            *(qkv, "", "", *(f"past.{name}" for name in pair), "last", "length", *tables),
+            *(qkv, "", "", *(f"past.{name}" for name in pair), last, length, *tables),
             more=tuple(f"present.{name}" for name in pair),
             domain="com.microsoft",
             num_heads=HEADS,
@@ -115,8 +118,7 @@ def export(path: Path) -> None:
 
     inputs = [
         helper.make_tensor_value_info("tokens", TensorProto.INT64, [1, "new"]),
-        helper.make_tensor_value_info("last", TensorProto.INT32, [1]),
-        helper.make_tensor_value_info("length", TensorProto.INT32, []),
+        helper.make_tensor_value_info("mask", TensorProto.INT64, [1, "length"]),
     ]
     logits = helper.make_tensor_value_info("logits", TensorProto.FLOAT, [1, "new", WORDS])
     graph = helper.make_graph(

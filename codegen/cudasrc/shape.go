@@ -89,6 +89,8 @@ func (s *survey) body(body []kernel.Stmt) {
 			s.loop(stmt)
 		case *kernel.Let:
 			s.variables[stmt.Var.Atom().Name] = s.expr(stmt.Value)
+		case *kernel.Lookup:
+			s.lookup(*stmt)
 		case *kernel.Index:
 			s.expr(stmt.Value)
 		case *kernel.Load:
@@ -137,9 +139,13 @@ func (s *survey) loop(loop *kernel.Loop) {
 
 func (s *survey) access(a kernel.Access) {
 	for _, l := range a.Lookups {
-		s.variables[l.Var.Atom().Name] = span{0, 0, s.expr(l.Extent).size()}
+		s.lookup(l)
 	}
 	s.expr(a.Offset)
+}
+
+func (s *survey) lookup(l kernel.Lookup) {
+	s.variables[l.Var.Atom().Name] = span{0, 0, s.expr(l.Extent).size()}
 }
 
 func (s *survey) expr(e dim.Expr) span {

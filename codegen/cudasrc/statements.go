@@ -69,6 +69,9 @@ func (p *printer) statement(s kernel.Stmt) {
 		p.load(s)
 	case *kernel.Store:
 		p.store(s)
+	case *kernel.Lookup:
+		p.line("idx %s;", variable(s.Var))
+		p.line("if (!%s) continue;", p.lookup(*s))
 	case *kernel.Accumulate:
 		p.line("%v = %s;", s.Acc, apply(s.Leaf, s.Acc.Type, s.Acc, s.Src))
 	case *kernel.Fold:
@@ -131,9 +134,13 @@ func (p *printer) lookups(conditions []string, a kernel.Access) string {
 	var names []string
 	for _, l := range a.Lookups {
 		names = append(names, variable(l.Var))
-		conditions = append(conditions, fmt.Sprintf("lookup(%s, %v, %s, %d, fault, launch)", variable(l.Var), l.From, p.index(l.Extent), l.Site))
+		conditions = append(conditions, p.lookup(l))
 	}
 	return fmt.Sprintf("idx %s; %s", strings.Join(names, ", "), strings.Join(conditions, " && "))
+}
+
+func (p *printer) lookup(l kernel.Lookup) string {
+	return fmt.Sprintf("lookup(%s, %v, %s, %d, fault, launch)", variable(l.Var), l.From, p.index(l.Extent), l.Site)
 }
 
 func (p *printer) element(a kernel.Address, t dtype.Type) string {

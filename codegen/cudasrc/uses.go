@@ -27,6 +27,8 @@ func usesOf(body []kernel.Stmt) uses {
 		switch s := s.(type) {
 		case *kernel.Load:
 			note(u.reads, s.From, s.Dst.Type)
+		case *kernel.Lookup:
+			u.looksUp = true
 		case *kernel.Store:
 			note(u.writes, s.To, s.Src.Type)
 		}

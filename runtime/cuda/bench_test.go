@@ -2,6 +2,7 @@ package cuda
 
 import (
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -78,6 +79,7 @@ func BenchmarkModel(b *testing.B) {
 // prompt to the longest text. It first compares some tokens with the CPU.
 func BenchmarkDecoder(b *testing.B) {
 	const prompt, longest, compared = 128, 640, 4
+	ones := slices.Repeat([]int64{1}, longest+1)
 	// start returns a function that gives the logits after so many more tokens, or after a new prompt.
 	start := func(b *testing.B, model *smelt.Model) func(tokens int) smelt.Values {
 		links := map[string]string{}
@@ -96,9 +98,7 @@ func BenchmarkDecoder(b *testing.B) {
 			for i := range ids {
 				ids[i] = int64(length - i)
 			}
-			must[any](b)(nil, stream.Run(b.Context(), smelt.Values{
-				"tokens": smelt.Tensor(ids, 1, tokens), "last": smelt.Tensor([]int32{int32(length - 1)}, 1), "length": smelt.Tensor([]int32{int32(length)}),
-			}, outputs))
+			must[any](b)(nil, stream.Run(b.Context(), smelt.Values{"tokens": smelt.Tensor(ids, 1, tokens), "mask": smelt.Tensor(ones[:length], 1, length)}, outputs))
 			return outputs
 		}
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/smelt/smelt/internal/model/device"
 	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/support/memory"
 	"github.com/smelt/smelt/internal/support/value"
 	"github.com/smelt/smelt/runtime"
 	"github.com/smelt/smelt/runtime/cuda/internal/nvidia"
@@ -79,10 +80,12 @@ func Download(v *runtime.Value) (*runtime.Value, error) {
 	if err != nil || from.Where != value.OnDevice {
 		return v, err
 	}
-	to := value.New(from.Elem, slices.Clone(from.Shape)...)
+	// A stream's cache has room to spare, which comes along past the length of Data.
+	to := &value.Value{Elem: from.Elem, Shape: slices.Clone(from.Shape), Data: memory.Aligned(int(from.Device.Bytes))}
 	if err := transfer(func(_ *nvidia.GPU, s *nvidia.Stream) error { return s.Download(to.Data, at(from.Device)) }); err != nil {
 		return nil, err
 	}
+	to.Data = to.Data[:to.Len()*to.Elem.Size()]
 	return (*runtime.Value)(value.Hide(to)), nil
 }
 

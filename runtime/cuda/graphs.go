@@ -36,8 +36,8 @@ type replay struct {
 type trend struct {
 	last   work
 	live   []bool // by command: whether it is a launch whose arguments have changed
-	steps  int    // how often in a row the work has been new, and yet fitted the grids of the last
-	missed bool   // the last time, there was no live graph for it
+	steps  int    // how often in a row the work has been new, and yet had grids much like the last
+	misses int    // how often in a row there has been no live graph for it
 }
 
 const (
@@ -47,6 +47,8 @@ const (
 	mostGraphs = 64
 	// stepsToLive spares work that only alternates between two buffers the compiling of live kernels.
 	stepsToLive = 2
+	// mostMisses allows for a few grids that are outgrown one token after the other.
+	mostMisses = 4
 )
 
 var seed = maphash.MakeSeed()
@@ -136,7 +138,8 @@ func (q *queue) follow(isNew bool) *trend {
 	fits := isNew
 	for i, c := range q.commands {
 		t.live[i] = t.live[i] || c.isLaunch() && !slices.Equal(q.fixed(c), t.last.fixed(c))
-		fits = fits && roomy(c.grid).Blocks <= 2*roomy(t.last.commands[i].grid).Blocks && roomy(c.grid).Blocks >= t.last.commands[i].grid.Blocks
+		now, before := c.grid.Blocks, t.last.commands[i].grid.Blocks
+		fits = fits && max(now, before) <= 2*min(now, before)
 	}
 	if fits {
 		t.steps++
@@ -148,12 +151,8 @@ func (q *queue) follow(isNew bool) *trend {
 }
 
 func (q *queue) replayLive(t *trend) error {
-	if bytes := int64(8 * (len(q.args) + len(q.commands))); bytes > q.changes.bytes {
-		if err := q.stream.Wait(); err != nil {
-			return err
-		} else if err := q.changes.replace(q.gpu, bytes); err != nil {
-			return err
-		}
+	if err := q.grow(&q.changes, int64(8*(len(q.args)+len(q.commands)))); err != nil {
+		return err
 	}
 	// The changes lie as the arguments do, and the last argument of a live launch points at its own.
 	w := &q.widened
@@ -169,10 +168,12 @@ func (q *queue) replayLive(t *trend) error {
 	}
 
 	digest := w.digest()
-	r, missed := q.replays[digest], t.missed
-	if t.missed = r == nil || !r.covers(*w); t.missed {
+	r := q.replays[digest]
+	if r != nil && r.covers(*w) {
+		t.misses = 0
+	} else {
 		// A graph is outgrown now and then. If that is every time, as with a growing copy, none is worth making.
-		if missed && !q.seen[digest] {
+		if t.misses++; t.misses > mostMisses && !q.seen[digest] {
 			return q.issueFirst(digest)
 		}
 		var err error

@@ -101,7 +101,8 @@ func (l *launcher) finish() (fault kernel.Fault, tag int, err error) {
 		return fault, 0, l.wait()
 	}
 	l.lookedUp = false
-	if err := cmp.Or(l.flush(), l.stream.Download(l.recordBytes(), l.fault)); err != nil || l.record[0] == 0 {
+	err = cmp.Or(l.flush(), l.stream.Download(l.recordBytes(), l.fault))
+	if l.rest(); err != nil || l.record[0] == 0 {
 		return fault, 0, err
 	}
 	fault, tag, l.record = kernel.Fault{Site: l.record[0], Index: l.record[1]}, int(l.record[2]), [3]int64{}

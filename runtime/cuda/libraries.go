@@ -56,7 +56,7 @@ func (s *session) callLibrary(call *kernel.Library, job *device.Launch) (bool, e
 	if err == nil {
 		if err = s.grow(&s.spill, plan.Workspace); err == nil {
 			args[workspace] = uint64(s.spill.at)
-			err = plan.Try(operands(args[:]))
+			s.busy, err = true, plan.Try(operands(args[:]))
 		}
 		if err != nil {
 			plan.Close()

@@ -17,6 +17,9 @@ type queue struct {
 	work
 	graphs
 	missing []form
+
+	busy    bool     // there has been work since the last wait
+	retired []func() // each frees memory that such work may use
 }
 
 // work is some commands, and all their arguments.
@@ -45,7 +48,7 @@ func newQueue(k *kernels) (*queue, error) {
 }
 
 func (q *queue) add(c command) error {
-	if q.commands = append(q.commands, c); len(q.commands) < longestQueue {
+	if q.commands, q.busy = append(q.commands, c), true; len(q.commands) < longestQueue {
 		return nil
 	}
 	return q.flush()
@@ -68,6 +71,7 @@ func (q *queue) upload(to value.Span, from []byte) error {
 			return err
 		}
 	}
+	q.busy = true
 	return q.stream.Upload(at(to), from)
 }
 
@@ -117,7 +121,27 @@ func (q *queue) issue(w work) (err error) {
 }
 
 // wait returns when all work is done.
-func (q *queue) wait() error { return cmp.Or(q.flush(), q.stream.Wait()) }
+func (q *queue) wait() error {
+	err := cmp.Or(q.flush(), q.stream.Wait())
+	q.rest()
+	return err
+}
+
+// rest notes that all work is done.
+func (q *queue) rest() {
+	for _, free := range q.retired {
+		free()
+	}
+	clear(q.retired)
+	q.retired, q.busy = q.retired[:0], false
+}
+
+// retire frees memory once no work can need it. To wait for that would cut a token's graph in two.
+func (q *queue) retire(free func()) {
+	if q.retired = append(q.retired, free); !q.busy {
+		q.rest()
+	}
+}
 
 // A reserve is device memory that a queue keeps for its own commands.
 type reserve struct {
@@ -130,17 +154,10 @@ func (q *queue) grow(r *reserve, bytes int64) (err error) {
 	if bytes <= r.bytes {
 		return nil
 	}
-	if err := q.wait(); err != nil {
-		return err
-	}
-	return r.replace(q.gpu, bytes)
-}
-
-// replace is grow, once no work is left that uses r.
-func (r *reserve) replace(gpu *nvidia.GPU, bytes int64) (err error) {
-	gpu.Free(r.at)
+	old := r.at
+	q.retire(func() { q.gpu.Free(old) })
 	r.bytes, bytes = 0, powerOfTwo(bytes)
-	if r.at, err = gpu.Alloc(bytes); err == nil {
+	if r.at, err = q.gpu.Alloc(bytes); err == nil {
 		r.bytes = bytes
 	}
 	return err
@@ -151,6 +168,7 @@ func powerOfTwo[T int | int64](n T) T { return min(n, 1) << bits.Len64(uint64(ma
 
 func (q *queue) close() error {
 	err := cmp.Or(q.flush(), q.stream.Close())
+	q.rest()
 	q.forget()
 	q.gpu.Free(q.changes.at)
 	return err

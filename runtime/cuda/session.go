@@ -2,6 +2,7 @@ package cuda
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 
 	"github.com/smelt/smelt/internal/ir/kernel"
@@ -20,11 +21,15 @@ type session struct {
 }
 
 func (s *session) Alloc(bytes int64, keep bool) (*value.Block, error) {
-	if err := s.wait(); err != nil {
-		return nil, err
-	}
 	block, err := allocate(s.gpu, bytes)
+	if errors.Is(err, nvidia.ErrNoMemory) && len(s.retired) > 0 {
+		if err = s.wait(); err == nil {
+			block, err = allocate(s.gpu, bytes)
+		}
+	}
 	if err == nil && !keep {
+		free := block.Free
+		block.Free = func() { s.retire(free) }
 		s.blocks = append(slices.DeleteFunc(s.blocks, func(b *value.Block) bool { return b.Address == 0 }), block)
 	}
 	return block, err

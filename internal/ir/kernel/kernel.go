@@ -171,7 +171,7 @@ type Access struct {
 // names it Var. If it is then not from 0 to Extent-1, the kernel stops with a Fault and does not
 // make the access. The index is the same in all lanes if From was assigned outside the vector loop.
 //
-// On a CPU it is also a statement outside vector loops, which names the index for the rest of the body.
+// It is also a statement outside vector loops, which names the index for the rest of the body.
 type Lookup struct {
 	Var    dim.Expr
 	From   Reg // Int32 or Int64

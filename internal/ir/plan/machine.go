@@ -33,7 +33,7 @@ type Machine struct {
 	Winograd bool
 	// BlockProducts is whether narrow weights are unpacked in registers, as by a kernel.BlockContract.
 	BlockProducts bool
-	// LoopsOnData is whether the bounds of a kernel's loops can come from data.
+	// LoopsOnData is whether attention takes the bounds of its loops from data.
 	LoopsOnData bool
 
 	// Routines is whether products are kernel.Routines, as on a GPU, and not Contracts. Weights then lie

@@ -41,8 +41,8 @@ type Program interface {
 
 // Queue does work in order, for one goroutine. It may put work off until Finish or Download.
 type Queue interface {
-	// Alloc waits for all work, so that a block which the new one replaces may go. Unless it is
-	// for the caller of the run to keep, the block lives no longer than the queue.
+	// Alloc returns a block. Unless it is for the caller of the run to keep, it lives no longer than the
+	// queue, and may be freed while work that uses it is still to be done.
 	Alloc(bytes int64, keep bool) (*value.Block, error)
 	Upload(to value.Span, from []byte) error
 	Download(to []byte, from value.Span) error

@@ -40,7 +40,7 @@ var (
 	mathWithoutTF32    = cudnn.constant("CUDNN_FMA_MATH", 3)
 	activationReLU     = cudnn.constant("CUDNN_ACTIVATION_RELU", 1)
 	activationIdentity = cudnn.constant("CUDNN_ACTIVATION_IDENTITY", 5)
-	propagateNaN       = cudnn.constant("CUDNN_PROPAGATE_NAN", 1)
+	dropNaN            = cudnn.constant("CUDNN_NOT_PROPAGATE_NAN", 0) // the fused call need not support the other
 	// This one stores no im2col matrix, gives the same bits each time, and takes every epilogue.
 	implicitGEMM = cudnn.constant("CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM", 1)
 	// The next thousand statuses are kinds of this one.
@@ -110,7 +110,7 @@ func (s *Stream) PlanConvolution(c Convolution) (*Plan, error) {
 		uintptr(h.Dilation), uintptr(w.Dilation), crossCorrelation, dnnFloat32)
 	p.call(cudnnSetMath, convolution, math)
 	activation := p.create(cudnnCreateActivation, cudnnDestroyActivation)
-	p.call(cudnnSetActivation, activation, function, propagateNaN) // neither function reads the double, which cannot be passed
+	p.call(cudnnSetActivation, activation, function, dropNaN) // neither function reads the double, which cannot be passed
 	p.call(cudnnWorkspace, s.dnn, image, filters, convolution, result, implicitGEMM, uintptr(unsafe.Pointer(&p.Workspace)))
 
 	p.run = func(at Operands) {
