@@ -9,7 +9,7 @@ import (
 )
 
 // Stream is a session that keeps some outputs, and feeds them to the next run: a decoder's keys
-// and values, or the state of a recurrent net. On the CPU, a cache that the model extends or writes
+// and values, or the state of a recurrent net. A cache that the model extends or writes
 // into is updated where it is, so a step copies what is new and nothing else. On a GPU, what it keeps
 // stays on the device.
 type Stream struct {

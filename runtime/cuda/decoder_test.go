@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/smelt/smelt"
+	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/runtime/cuda/internal/gputest"
 )
 
@@ -76,4 +77,26 @@ func TestSpliceOutOfPlace(t *testing.T) {
 	inputs := feed(model, map[string]int{"N": 3, "P": 600})
 	inputs["mask"] = smelt.Tensor(slices.Repeat([]int64{1}, 258), 1, 258)
 	agree(t, must[smelt.Values](t)(model.Run(t.Context(), inputs)), must[smelt.Values](t)(cpu.Run(t.Context(), inputs)), 1e-5)
+}
+
+func TestDecoderForksAndRewinds(t *testing.T) {
+	const text = `g(int64[1,N] input_ids, float[1,2,P,1] past) => (logits, present) <int64[4] shape = {1, 1, -1, 1}, float[2,1,1] w = noise(2)> {
+		f = Cast<to = 1>(input_ids)  r = Reshape(f, shape)  k = Mul(r, w)  present = Concat<axis = 2>(past, k)  logits = Neg(present) }`
+	story := func(model *smelt.Model) smelt.Values {
+		all, stream := smelt.Values{}, must[*smelt.Stream](t)(model.NewDecoder())
+		step := func(name string, s *smelt.Stream, ids ...int64) {
+			outputs := smelt.Values{}
+			must[any](t)(nil, s.Run(t.Context(), smelt.Values{"input_ids": smelt.Tensor(ids, 1, len(ids))}, outputs))
+			all[name] = outputs["logits"]
+		}
+		step("prompt", stream, 1, 2, 3)
+		step("next", stream, 4)
+		fork := must[*smelt.Stream](t)(stream.Fork())
+		must[any](t)(nil, stream.Rewind(2))
+		step("rewound", stream, 5)
+		step("forked", fork, 6)
+		all["cache"] = must[smelt.Values](t)(stream.Caches())["past"]
+		return all
+	}
+	agree(t, story(open(t, text)), story(open(t, text, smelt.Target(settings.Reference))), 1e-6)
 }

@@ -247,6 +247,9 @@ func (s *Stream) Rewind(position int) error {
 		} else if bits.OnesCount64(l.timeAxes) != 1 {
 			return fault.Input(s.inputs[l.Input].Name, "does not have a row for each token, so it cannot be rewound: fork the stream to come back to a state")
 		}
+		if caches[i] = l.Kept; !l.Damaged && l.Spacing.Capacity > 0 && l.timeAxes == 1<<l.Spacing.Axis {
+			continue // only its length changes, wherever it lies
+		}
 		var err error
 		if caches[i], err = s.onHost(l); err != nil {
 			return err
@@ -264,7 +267,7 @@ func (s *Stream) Rewind(position int) error {
 		dense := Spacing{Axis: axis, Capacity: v.Shape[axis]}
 		if v.Shape[axis] = position; l.Spacing.Capacity == 0 {
 			l.Kept = respaced(v, dense, Spacing{})
-		} else {
+		} else if v.Where != value.OnDevice {
 			v.Data = v.Data[:v.Len()*v.Elem.Size()]
 		}
 	}

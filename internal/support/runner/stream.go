@@ -258,14 +258,8 @@ func (l *Link) Space(to Spacing) {
 
 // respaced copies v from one spacing to another. If both have a capacity, it is along the same axis.
 func respaced(v *value.Value, from, to Spacing) *value.Value {
-	shape := v.Shape
-	if len(shape) == 0 {
-		shape = []int{1}
-	}
-	axis := max(from.Axis, to.Axis)
-	inner := v.Elem.Size() * (&value.Value{Shape: shape[axis+1:]}).Len()
-	rows, length := (&value.Value{Shape: shape[:axis]}).Len(), shape[axis]*inner
-	old, step, oldStep := v.Data[:cap(v.Data)], max(to.Capacity*inner, length), max(from.Capacity*inner, length)
+	old := v.Data[:cap(v.Data)]
+	rows, length, oldStep, step := rowsOf(v, from, to)
 	memory.Insist(int64(rows) * int64(step))
 	moved := memory.Aligned(rows * step)
 	for row := range rows {
