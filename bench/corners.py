@@ -173,6 +173,54 @@ def selections() -> Iterator[Case]:
     yield case("suppress_one_class", "b:1,N,4 s:1,1,N", suppress, boxes, noise(1, 1, 5000), m=ints(5000), o=floats(0.5))
 
 
+def others() -> Iterator[Case]:
+    image, matrix, volume = noise(1, 32, 128, 128), noise(1000, 500), noise(1, 8, 24, 32, 32)
+    halve = "kernel_shape=[2,2],strides=[2,2]"
+    yield case("pool_and_unpool", "x:N,32,H,W", f"p, i = MaxPool<{halve}>(x) y = MaxUnpool<{halve}>(p, i)", image)
+    fold = "y = Col2Im<pads=[1,1,1,1]>(x, s, w)"
+    yield case("fold_patches", "x:N,144,L", fold, noise(1, 144, 4096), s=ints(64, 64), w=ints(3, 3))
+    reverse = "y = ReverseSequence(x, n)"
+    yield case("reverse_sequences", "x:T,B,128 n:B", reverse, noise(200, 16, 128), 1 + below(200, 16))
+    yield case("cumsum_backwards", "x:N,C", "y = CumSum<reverse=1,exclusive=1>(x, a)", matrix, a=np.array(1))
+    yield case("hardmax", "x:N,C", "y = Hardmax(x)", matrix)
+    yield case("argmin_down", "x:N,C", "y = ArgMin<axis=0>(x)", matrix)
+    yield case("log_sum_exp_down", "x:N,C", "y = ReduceLogSumExp(x, a)", matrix, a=ints(0))
+    yield case("softmax_down", "x:N,C", "y = Softmax<axis=0>(x)", matrix)
+    yield case("normalise_channels", "x:N,32,H,W", "y = LpNormalization<axis=1>(x)", image)
+    yield case("sum_of_outer_axes", "x:N,T,H,C", "y = ReduceSum(x, a)", noise(16, 100, 8, 64), a=ints(0, 2))
+    yield case("sum_of_integers", "x:N,C", "y = ReduceSum(x, a)", below(9, 2000, 256), a=ints(1))
+    yield case("max_of_bytes", "x:N,H,W", "y = ReduceMax(x, a)", pixels(8, 480, 640), a=ints(0))
+    yield case("choose_by_mask", "m:N,C x:N,C", "y = Where(m, x, z)", matrix > 0, matrix, z=floats(0))
+    yield case("compare_and_combine", "x:N,C", "g = Greater(x, z) y = Not(g)", matrix, z=floats(0))
+    yield case("add_bytes", "x:N,H,W", "y = Add(x, x)", pixels(3, 480, 640))
+    yield case("masks_combined", "a:N,C", "n = Not(a) y = Xor(n, a)", pixels(2000, 1000) > 99)
+    yield case("floats_to_bytes", "x:N,32,H,W", "y = Cast<to=2>(x)", np.abs(image) * 40)
+    yield case("quantise", "x:N,32,H,W", "y = QuantizeLinear(x, s)", image, s=np.array(0.02, np.float32))
+    yield case("split_last_axis", "x:N,4", "y, b, c, d = Split<axis=1,num_outputs=4>(x)", noise(200000, 4))
+    yield case("depth_to_space", "x:N,32,H,W", "y = DepthToSpace<blocksize=2>(x)", image)
+    yield case(
+        "every_other_sample", "x:N", "y = Slice(x, a, b, a, c)", noise(10**6), a=ints(0), b=ints(10**9), c=ints(2)
+    )
+    yield case("swap_rows", "x:N,S,8,4", "y = Transpose<perm=[0,2,1,3]>(x)", noise(8, 2000, 8, 4))
+    yield case("reverse_axes", "x:A,B,C", "y = Transpose(x)", noise(100, 60, 80))
+    yield case("pad_volume", "x:N,8,D,H,W", "y = Pad(x, p)", volume, p=ints(0, 0, 1, 1, 1, 0, 0, 1, 1, 1))
+    yield case("pad_short_rows", "x:N,3", "y = Pad(x, p)", noise(200000, 3), p=ints(0, 0, 0, 1))
+    yield case("pad_by_an_input", "x:N,32,H,W p:8", "y = Pad(x, p)", image, ints(0, 0, 1, 1, 0, 0, 2, 2))
+    trilinear = 'y = Resize<mode="linear">(x, "", s)'
+    yield case("resize_volume", "x:N,8,D,H,W", trilinear, volume, s=floats(1, 1, 2, 2, 2))
+    yield case("resize_bytes_linear", "x:N,H,W,3", trilinear, pixels(1, 240, 320, 3), s=floats(1, 2, 2, 1))
+    grid = rng.uniform(-1, 1, (1, 64, 64, 2)).astype(np.float32)
+    yield case("warp_cubic", "x:N,32,H,W g:N,P,Q,2", 'y = GridSample<mode="cubic">(x, g)', image, grid)
+    yield case("affine_grid", "t:N,2,3", "y = AffineGrid(t, s)", noise(4, 2, 3), s=ints(4, 3, 256, 256))
+    spectra = "y = STFT(x, h, w)"
+    yield case("spectrogram", "x:N,T,1", spectra, noise(1, 48000, 1), h=np.array(160), w=noise(400))
+    yield case("small_determinants", "x:N,3,3", "y = Det(x)", noise(20000, 3, 3))
+    points = rng.permutation(90000)[:50000]
+    places = np.stack([points // 300, points % 300], 1)
+    yield case("scatter_points", "x:A,B i:K,2 u:K", "y = ScatterND(x, i, u)", noise(300, 300), places, noise(50000))
+    yield case("compress_flat", "x:N m:N", "y = Compress(x, m)", noise(500000), noise(500000) > 0)
+
+
 def doubles() -> Iterator[Case]:
     x = np.abs(rng.standard_normal(300000))
     for op in "Log", "Sin", "Sigmoid":
@@ -183,7 +231,7 @@ def doubles() -> Iterator[Case]:
 
 def main() -> None:
     folder, pattern = Path(sys.argv[1]), "".join(sys.argv[2:3])
-    for group in transposes, copies, resizes, lookups, reductions, selections, doubles:
+    for group in transposes, copies, resizes, lookups, reductions, selections, others, doubles:
         for made in group():
             if re.search(pattern, made.name):
                 write(folder, made)
