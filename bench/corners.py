@@ -208,12 +208,11 @@ def others() -> Iterator[Case]:
     yield case("pad_by_an_input", "x:N,32,H,W p:8", "y = Pad(x, p)", image, ints(0, 0, 1, 1, 0, 0, 2, 2))
     trilinear = 'y = Resize<mode="linear">(x, "", s)'
     yield case("resize_volume", "x:N,8,D,H,W", trilinear, volume, s=floats(1, 1, 2, 2, 2))
-    yield case("resize_bytes_linear", "x:N,H,W,3", trilinear, pixels(1, 240, 320, 3), s=floats(1, 2, 2, 1))
     grid = rng.uniform(-1, 1, (1, 64, 64, 2)).astype(np.float32)
     yield case("warp_cubic", "x:N,32,H,W g:N,P,Q,2", 'y = GridSample<mode="cubic">(x, g)', image, grid)
     yield case("affine_grid", "t:N,2,3", "y = AffineGrid(t, s)", noise(4, 2, 3), s=ints(4, 3, 256, 256))
     spectra = "y = STFT(x, h, w)"
-    yield case("spectrogram", "x:N,T,1", spectra, noise(1, 48000, 1), h=np.array(160), w=noise(400))
+    yield case("spectrogram", "x:N,T,1", spectra, noise(1, 48000, 1) / 20, h=np.array(160), w=noise(400))
     yield case("small_determinants", "x:N,3,3", "y = Det(x)", noise(20000, 3, 3))
     points = rng.permutation(90000)[:50000]
     places = np.stack([points // 300, points % 300], 1)

@@ -31,7 +31,12 @@ func col2im(n *Node) {
 	}
 	shape := slices.Concat(padded[:2], s.Taps, positions)
 	wide := n.Widen(n.Conform(x, "the input", x.Shape[0], padded[1].Mul(block), dim.Product(positions...)))
-	operands := []*Value{n.Full(wide.Elem, 0, padded...), n.Reshape(wide, shape...)}
+	wide = n.Reshape(wide, shape...)
+	if taps, known := block.Const(); known && 0 < taps && taps <= mostShifted && slices.Max(append([]int{1}, s.Strides...)) == 1 {
+		n.Return(n.Cast(sumShifted(n, wide, s, image), x.Elem))
+		return
+	}
+	operands := []*Value{n.Full(wide.Elem, 0, padded...), wide}
 	for _, index := range places {
 		operands = append(operands, n.Broadcast(index, shape...))
 	}
@@ -40,6 +45,26 @@ func col2im(n *Node) {
 		y = n.Slice(y, 2+i, s.Before[i], extent)
 	}
 	n.Return(n.Cast(y, x.Elem))
+}
+
+// mostShifted is the most taps that are added one by one, as pointwise ops: those of a 7 by 7 window.
+const mostShifted = 49
+
+// sumShifted is col2im for strides of 1, with no scatter: each tap is a plane, moved by its place in
+// the window. x is [batch, channel, taps..., positions...].
+func sumShifted(n *Node, x *Value, s sliding, image []dim.Expr) *Value {
+	zero := n.Of(x.Elem, 0)
+	sum := zero
+	for tap := range dim.Product(s.Taps...).Offset() {
+		plane, before, after := x, make([]dim.Expr, 2), make([]dim.Expr, 2)
+		for i, extent := range image {
+			at := dim.Const(tap).Div(dim.Product(s.Taps[i+1:]...)).Mod(s.Taps[i])
+			plane, before = n.Squeeze(n.Slice(plane, 2, at, dim.One), 2), append(before, at.Times(s.Dilations[i]).Sub(s.Before[i]))
+			after = append(after, extent.Sub(before[2+i]).Sub(x.Shape[2+len(image)+i]))
+		}
+		sum = n.Add(sum, n.Pad(plane, zero, before, after))
+	}
+	return sum
 }
 
 func maxUnpool(n *Node) {

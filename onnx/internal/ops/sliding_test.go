@@ -50,3 +50,8 @@ func TestHugeWindowsAreClippedToTheImage(t *testing.T) {
 		`float[1,1,5] {1, 8, 5, 2, 3}`, `float[1,1,5] {3, 5, 3, 5, 3}, float[1,1,5] {5, 8, 5, 8, 5}, int64[1,1,5] {2, 1, 2, 1, 2}`,
 		`float[1,1,1] {4}`, `float[1,1,1] {4}, float[1,1,1] {4}, int64[1,1,1] {0}`)
 }
+
+func TestCol2ImAddsShiftedPlanes(t *testing.T) {
+	optest.Check(t, `g(float[1,2,L] x, int64[1] size) => (y) <int64[1] block = {2}> { y = Col2Im<dilations=[2], pads=[1,0]>(x, size, block) }`,
+		`float[1,2,3] {1, 2, 3, 10, 20, 30}, int64[1] {4}`, `float[1,1,4] {2, 13, 20, 30}`)
+}
