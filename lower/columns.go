@@ -13,20 +13,22 @@ import (
 // row by row, with the results so far in scratch memory.
 const (
 	// On Zen 3 a strip of stripWidth is half again as quick as one of narrowStrip. It is narrower
-	// only to leave fewestStrips tasks for the threads.
+	// only to leave a reduction fewestStrips tasks for the threads. A scan, which also writes, loses
+	// as much by narrow strips as a second thread would gain.
 	stripWidth, narrowStrip, fewestStrips = 512, 256, 2
 	// Columns up to this long stay in the first-level cache.
 	shortColumn = 32
 )
 
-// inStrips divides loops among tasks, the innermost in strips. fill gets the loop over a strip.
-func (e *evaluator) inStrips(all []cut, rank int, depth dim.Expr, fill func(s *scope, index []dim.Expr, strip []loopDim)) (tasks, work dim.Expr) {
+// inStrips divides loops among tasks, the innermost in strips, of which it tries for fewest.
+// fill gets the loop over a strip.
+func (e *evaluator) inStrips(all []cut, rank, fewest int, depth dim.Expr, fill func(s *scope, index []dim.Expr, strip []loopDim)) (tasks, work dim.Expr) {
 	last, width := len(all)-1, dim.Const(stripWidth)
 	columns, total := all[last].loopDim, dim.One
 	for _, c := range all {
 		total = total.Mul(c.extent)
 	}
-	width = dim.Min(width, dim.Max(roundUp(total.Div(dim.Const(fewestStrips)), narrowStrip), dim.Const(narrowStrip)))
+	width = dim.Min(width, dim.Max(roundUp(total.Div(dim.Const(fewest)), narrowStrip), dim.Const(narrowStrip)))
 	all = append(slices.Clip(all[:last]), cut{loopDim: loopDim{columns.axis, columns.extent.CeilDiv(width)}})
 	return e.tile(all, rank, depth.Mul(dim.Min(width, columns.extent)), false, func(s *scope, index []dim.Expr) {
 		start, length := e.piece(index[columns.axis], width, columns.extent)

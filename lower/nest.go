@@ -65,7 +65,7 @@ func (e *evaluator) nest() (tasks, work dim.Expr) {
 
 	all := uncut(collapse(outer, widest.Shape, counters, t.exprs))
 	if n := e.columnReduction(); n != nil && downColumns && len(inner) == 0 && e.suitsStrips(all, depth) {
-		tasks, work = e.inStrips(all, widest.Rank(), depth, func(s *scope, index []dim.Expr, strip []loopDim) {
+		tasks, work = e.inStrips(all, widest.Rank(), fewestStrips, depth, func(s *scope, index []dim.Expr, strip []loopDim) {
 			e.reduceStrip(s, n, index, strip)
 			e.loops(s, strip, index, true, fill)
 		})

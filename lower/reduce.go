@@ -144,7 +144,7 @@ func (e *evaluator) scan(n *graph.Node) (tasks, work dim.Expr) {
 	outer := slices.DeleteFunc(long, func(axis int) bool { return axis == op.Axis })
 	all := uncut(collapse(outer, x.Shape, counters, t.exprs))
 	if vector && e.suitsStrips(all, x.Shape[op.Axis]) {
-		tasks, work = e.inStrips(all, x.Rank(), x.Shape[op.Axis], func(s *scope, index []dim.Expr, strip []loopDim) { e.scanStrip(s, n, index, strip) })
+		tasks, work = e.inStrips(all, x.Rank(), 1, x.Shape[op.Axis], func(s *scope, index []dim.Expr, strip []loopDim) { e.scanStrip(s, n, index, strip) })
 		return tasks, work.Times(cost(e.body))
 	}
 	tasks, work = e.tile(all, x.Rank(), x.Shape[op.Axis], vector, func(s *scope, index []dim.Expr) {
