@@ -8,6 +8,7 @@ import (
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/weights"
+	"github.com/smelt/smelt/internal/mapfile"
 	"github.com/smelt/smelt/internal/support/dtype"
 	"github.com/smelt/smelt/internal/support/value"
 )
@@ -64,6 +65,7 @@ func (q *Quantiser) Run(g *graph.Graph, stopped func() error) (_ *graph.Graph, e
 			if _, known := hashes[m.Value]; !known {
 				hashes[m.Value] = maphash.Bytes(hashSeed, m.Value.Data)
 			}
+			defer mapfile.Evict(m.Value.Data)
 			switch b := q.quantise(m, hashes[m.Value]); {
 			case b == nil:
 				return nil

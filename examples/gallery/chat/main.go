@@ -1,17 +1,22 @@
-// Chat answers a question with SmolLM2, a token at a time, and says how fast that went.
+// Chat holds a conversation with a language model, a line at a time. The line "/retry" asks for another answer.
 //
-//	python chat/export_smollm.py chat/model
-//	go run ./chat chat/model "Why is the sky blue?"
+//	optimum-cli export onnx --model HuggingFaceTB/SmolLM2-135M-Instruct chat/model
+//	go run ./chat chat/model
+//
+// The folder has model.onnx, with a KV cache, and tokenizer.json. The model must take turns in ChatML,
+// as SmolLM2 and Qwen do. What ONNX Runtime's model builder writes will do too.
 package main
 
 import (
+	"bufio"
 	"context"
+	"errors"
+	"flag"
 	"fmt"
 	"log"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/smelt/smelt"
@@ -19,98 +24,125 @@ import (
 	"github.com/sugarme/tokenizer/pretrained"
 )
 
-const (
-	startOfTurn, endOfTurn = 1, 2 // <|im_start|> and <|im_end|>
-	// system is what the model's chat template puts first.
-	system    = "You are a helpful AI assistant named SmolLM, trained by Hugging Face"
-	maxTokens = 200
-)
+const maxTokens = 256 // of an answer
 
 func main() {
-	if len(os.Args) != 3 {
-		log.Fatal("usage: chat FOLDER QUESTION")
+	s := sampler{random: rand.New(rand.NewPCG(rand.Uint64(), 0))}
+	flag.Float64Var(&s.temperature, "temperature", 0.6, "0 always takes the likeliest token")
+	flag.Float64Var(&s.topP, "top-p", 0.9, "draw from the likeliest tokens that have this probability together")
+	system := flag.String("system", "You are a helpful AI assistant.", "the system prompt")
+	weights := flag.String("weights", "", "quantise a float model to int8 or int4")
+	if flag.Parse(); flag.NArg() != 1 {
+		log.Fatal("usage: chat [flags] FOLDER")
 	}
-	c, err := open(os.Args[1])
+	options := []smelt.Option{smelt.LastLogits()}
+	if *weights != "" {
+		options = append(options, smelt.Weights(*weights))
+	}
+	c, err := open(flag.Arg(0), *system, s, options...)
 	if err != nil {
 		log.Fatal(err)
 	}
 	defer c.model.Close()
-	prompt, err := c.prompt(os.Args[2])
-	if err != nil {
-		log.Fatal(err)
-	}
 
-	start, times := time.Now(), []time.Time{}
-	err = c.generate(context.Background(), prompt, maxTokens, func(token int) {
-		times = append(times, time.Now())
-		fmt.Print(c.tokenizer.Decode([]int{token}, true))
-	})
-	if err != nil {
+	lines := bufio.NewScanner(os.Stdin)
+	for fmt.Print("> "); lines.Scan(); fmt.Print("> ") {
+		if lines.Text() == "/retry" {
+			err = c.retry()
+		} else {
+			err = c.ask(lines.Text())
+		}
+		start, tokens := time.Now(), 0
+		if err == nil {
+			err = c.answer(context.Background(), func(text string) { tokens++; fmt.Print(text) })
+		}
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Printf("\n(%d tokens in %.1f s)\n", tokens, time.Since(start).Seconds())
+	}
+	if err := lines.Err(); err != nil {
 		log.Fatal(err)
 	}
-	fmt.Printf("\n\nread %d tokens in %.2f s", len(prompt), times[0].Sub(start).Seconds())
-	if n := len(times) - 1; n > 0 {
-		fmt.Printf(", then wrote %d at %.1f tokens a second", n, float64(n)/times[n].Sub(times[0]).Seconds())
-	}
-	fmt.Println()
 }
 
 type chat struct {
 	model     *smelt.Model
+	stream    *smelt.Stream // holds the keys and values of the start of tokens
 	tokenizer *tokenizer.Tokenizer
+	sampler   sampler
+
+	startOfTurn, endOfTurn int64
+	tokens                 []int64 // the whole conversation
+	question               int     // where in it the last answer starts
 }
 
-func open(folder string) (c chat, err error) {
-	if c.tokenizer, err = pretrained.FromFile(filepath.Join(folder, "tokenizer.json")); err == nil {
-		c.model, err = smelt.Open(filepath.Join(folder, "model.onnx"))
+func open(folder, system string, s sampler, options ...smelt.Option) (c *chat, err error) {
+	c = &chat{sampler: s}
+	if c.tokenizer, err = pretrained.FromFile(filepath.Join(folder, "tokenizer.json")); err != nil {
+		return nil, err
 	}
-	return c, err
+	start, hasStart := c.tokenizer.TokenToId("<|im_start|>")
+	end, hasEnd := c.tokenizer.TokenToId("<|im_end|>")
+	if c.startOfTurn, c.endOfTurn = int64(start), int64(end); !hasStart || !hasEnd {
+		return nil, errors.New("the tokenizer lacks ChatML's <|im_start|> and <|im_end|>")
+	}
+	if c.model, err = smelt.Open(filepath.Join(folder, "model.onnx"), options...); err != nil {
+		return nil, err
+	}
+	if c.stream, err = c.model.NewDecoder(); err != nil {
+		return nil, err
+	}
+	return c, c.add(c.startOfTurn, "system\n"+system)
 }
 
-// prompt returns the tokens of a conversation, up to where the answer begins.
-func (c chat) prompt(question string) (tokens []int64, err error) {
-	for i, text := range []string{"system\n" + system, "\n", "user\n" + question, "\n", "assistant\n"} {
-		encoding, err := c.tokenizer.EncodeSingle(text)
-		if err != nil {
-			return nil, err
-		}
-		tokens = append(tokens, []int64{startOfTurn, endOfTurn}[i%2])
-		for _, id := range encoding.Ids {
-			tokens = append(tokens, int64(id))
-		}
-	}
-	return tokens, nil
-}
-
-// generate emits the likeliest next token until the turn ends, or limit times.
-func (c chat) generate(ctx context.Context, prompt []int64, limit int, emit func(token int)) error {
-	// A stream keeps the key-value cache: it feeds each "present" to the next run as "past".
-	links := map[string]string{}
-	for _, input := range c.model.Inputs() {
-		if name, ok := strings.CutPrefix(input.Name, "past."); ok {
-			links[input.Name] = "present." + name
-		}
-	}
-	stream, err := c.model.NewStream(links)
+// add appends a special token and some text. The tokenizer would split the first if it were spelled out.
+func (c *chat) add(special int64, text string) error {
+	encoding, err := c.tokenizer.EncodeSingle(text)
 	if err != nil {
 		return err
 	}
+	c.tokens = append(c.tokens, special)
+	for _, id := range encoding.Ids {
+		c.tokens = append(c.tokens, int64(id))
+	}
+	return nil
+}
 
-	// So the first run takes the whole prompt, and each later one only the newest token.
-	tokens, outputs := prompt, smelt.Values{}
-	for range limit {
-		if err := stream.Run(ctx, smelt.Values{"tokens": smelt.Tensor(tokens, 1, len(tokens))}, outputs); err != nil {
+// ask ends the turn before, adds the user's, and opens the assistant's.
+func (c *chat) ask(question string) error {
+	err := errors.Join(c.add(c.endOfTurn, "\n"), c.add(c.startOfTurn, "user\n"+question), c.add(c.endOfTurn, "\n"), c.add(c.startOfTurn, "assistant\n"))
+	c.question = len(c.tokens)
+	return err
+}
+
+// retry forgets the last answer. The stream forgets one token more, which it runs again for its logits.
+func (c *chat) retry() error {
+	if c.question == 0 {
+		return errors.New("there is no answer to retry")
+	}
+	c.tokens = c.tokens[:c.question]
+	return c.stream.Rewind(c.question - 1)
+}
+
+// answer emits the text of each token until the turn ends. A run takes only the tokens that are new to the stream.
+func (c *chat) answer(ctx context.Context, emit func(text string)) error {
+	outputs := smelt.Values{}
+	for range maxTokens {
+		fresh := c.tokens[c.stream.Position():]
+		if err := c.stream.Run(ctx, smelt.Values{"input_ids": smelt.Tensor(fresh, 1, len(fresh))}, outputs); err != nil {
 			return err
 		}
 		logits, err := smelt.Data[float32](outputs["logits"])
 		if err != nil {
 			return err
 		}
-		next := slices.Index(logits, slices.Max(logits))
-		if emit(next); next == endOfTurn {
+		next := c.sampler.draw(logits)
+		if int64(next) == c.endOfTurn {
 			break
 		}
-		tokens = []int64{int64(next)}
+		c.tokens = append(c.tokens, int64(next))
+		emit(c.tokenizer.Decode([]int{next}, true))
 	}
 	return nil
 }

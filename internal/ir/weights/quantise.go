@@ -3,8 +3,6 @@ package weights
 import (
 	"encoding/binary"
 	"math"
-	"runtime"
-	"sync"
 	"sync/atomic"
 
 	"github.com/smelt/smelt/internal/support/dtype"
@@ -33,30 +31,23 @@ func Quantise(m Matrix, bits int) (codes, scales *value.Value) {
 	codes = &value.Value{Elem: dtype.Uint8, Shape: []int{m.Rows, blocks * blockBytes}, Data: memory.Aligned(m.Rows * blocks * blockBytes)}
 	scales = value.New(dtype.BFloat16, m.Rows, blocks)
 
-	const rowsPerTask = 32 // if they lie side by side, these share their cache lines
-	var next atomic.Int64
+	const band = 32 // rows that lie side by side share their cache lines
 	var refused atomic.Bool
-	var workers sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), 1+m.Rows/rowsPerTask) {
-		workers.Go(func() {
-			for first := 0; ; {
-				if first = int(next.Add(rowsPerTask)) - rowsPerTask; first >= m.Rows {
-					return
-				}
-				for block := range blocks {
-					for row := first; row < min(first+rowsPerTask, m.Rows); row++ {
-						x, at := m.block(row, block), row*blocks+block
-						scale, finite := quantiseBlock(codes.Data[at*blockBytes:][:blockBytes], &x, bits)
-						if !finite {
-							refused.Store(true)
-						}
-						binary.LittleEndian.PutUint16(scales.Data[2*at:], uint16(math.Float32bits(scale)>>16))
+	InParallel(m.Rows, m.Rows*m.Depth*m.Value.Elem.Size(), func(first, last int) {
+		for ; first < last; first += band {
+			for block := range blocks {
+				for row := first; row < min(first+band, last); row++ {
+					x, at := m.block(row, block), row*blocks+block
+					scale, finite := quantiseBlock(codes.Data[at*blockBytes:][:blockBytes], &x, bits)
+					if !finite {
+						refused.Store(true)
 					}
+					binary.LittleEndian.PutUint16(scales.Data[2*at:], uint16(math.Float32bits(scale)>>16))
 				}
 			}
-		})
-	}
-	if workers.Wait(); refused.Load() {
+		}
+	})
+	if refused.Load() {
 		return nil, nil
 	}
 	return codes, scales
