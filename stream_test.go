@@ -1,6 +1,7 @@
 package smelt_test
 
 import (
+	"runtime"
 	"slices"
 	"testing"
 
@@ -78,6 +79,24 @@ func TestAStreamGrowsInPlace(t *testing.T) {
 	}
 	if y, _ := smelt.Data[float32](outputs["y"]); y[0] != float32(3*steps) {
 		t.Errorf("got %v after %d steps", y, steps)
+	}
+}
+
+func TestAStreamThatIsResetUsesItsCachesAgain(t *testing.T) {
+	const text = "g(float[1024,1] x, float[1024,past] cache) => (y, longer) { longer = Concat<axis=1>(cache, x)  y = ReduceSum(longer) }"
+	stream := must(compile(t, text).NewStream(map[string]string{"cache": "longer"}))
+	inputs, outputs := smelt.Values{"x": smelt.Tensor(slices.Repeat([]float32{1}, 1024), 1024, 1)}, smelt.Values{}
+	var before, after runtime.MemStats
+	for range 2 {
+		runtime.ReadMemStats(&before)
+		stream.Reset()
+		for range 3 {
+			must(0, stream.Run(t.Context(), inputs, outputs))
+		}
+		runtime.ReadMemStats(&after)
+	}
+	if y, bytes := must(smelt.Data[float32](outputs["y"])), after.TotalAlloc-before.TotalAlloc; y[0] != 3*1024 || bytes > 256<<10 {
+		t.Errorf("got %v, and allocated %d bytes; the cache has room for 1 MiB", y, bytes)
 	}
 }
 

@@ -59,7 +59,7 @@ func (m *model) describeForStreams() {
 	m.results = outputs
 }
 
-// Reset forgets what s keeps.
+// Reset forgets what s keeps. The next caches use the same memory, if they can.
 func (s *Stream) Reset() { s.session.stream.Reset() }
 
 // Run is Session.Run, without the linked inputs and outputs. A linked input that is given replaces

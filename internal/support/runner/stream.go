@@ -112,7 +112,8 @@ func (s *Stream) Feed(inputs, lent []*value.Value) error {
 			} else if given.Where == value.OnDevice {
 				return fault.Input(port.Name, "is on the GPU, but a stream starts from a value on the host")
 			}
-			l.Kept, l.Spacing, l.empty = given.Clone(), Spacing{}, false
+			l.begin(given.Clone())
+			l.empty = false
 			if s.decoder != nil {
 				s.decoder.resume(l, port)
 			}
@@ -176,8 +177,20 @@ func (s *Stream) start(l *Link, inputs []*value.Value) error {
 	if err != nil || int64(n*port.Type.Elem.Size()) > s.limit {
 		return fault.Errorf(fault.ErrLimit, "input %q would start with shape %v, which is past the memory limit", port.Name, shape)
 	}
-	l.Kept, l.Spacing = value.New(port.Type.Elem, shape...), Spacing{}
+	l.begin(value.New(port.Type.Elem, shape...))
 	return nil
+}
+
+// begin makes l keep v. If that is an empty cache, it takes the room that the last one had.
+func (l *Link) begin(v *value.Value) {
+	old, axis := l.Kept, l.Spacing.Axis
+	if l.Spacing.Capacity > 0 && old.Where == value.OnHost && old.Elem == v.Elem && len(old.Shape) == len(v.Shape) {
+		if old.Shape[axis] = 0; slices.Equal(old.Shape, v.Shape) {
+			old.Data = old.Data[:0]
+			return
+		}
+	}
+	l.Kept, l.Spacing = v, Spacing{}
 }
 
 // Keep takes the linked outputs of a run.
