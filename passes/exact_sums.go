@@ -35,9 +35,9 @@ func hasCoarseFilter(source []float32, l weights.Layout) bool {
 	return false
 }
 
-// errorSensitive returns the values of g that are compared, rounded or divided by, so that the least
-// error in one can change a result by any amount. It looks through whatever keeps elements apart,
-// and stops at sums.
+// errorSensitive returns the values of g that are compared, rounded, divided by, or given to a root, a power
+// or a logarithm. The least error in one can change a result by any amount, or make a NaN of it. The search
+// looks through whatever keeps elements apart, and stops at sums.
 func errorSensitive(g *graph.Graph) map[*graph.Value]bool {
 	sensitive := map[*graph.Value]bool{}
 	for _, n := range slices.Backward(g.Nodes) {
@@ -63,7 +63,7 @@ func magnifiesErrors(op graph.Pointwise, operand int, result dtype.Type) bool {
 	switch op.Op.Name() {
 	case "div":
 		return operand == 1
-	case "rem", "mod", "reciprocal", "sign", "floor", "ceil", "round", "trunc", "log", "thresholded_relu", "shrink":
+	case "rem", "mod", "reciprocal", "sign", "floor", "ceil", "round", "trunc", "log", "sqrt", "pow", "thresholded_relu", "shrink":
 		return true
 	}
 	return !result.IsFloat() // a comparison, or a cast to an integer

@@ -56,6 +56,8 @@ func TestWinogradIsLeftOutWhereExactSumsMatter(t *testing.T) {
 		"scaled signs":          {"%y = relu(%c)", func(f int) float64 { return math.Copysign(1/float64(3+f), trained(f)) }, false},
 		"whole numbers":         {"%y = relu(%c)", func(f int) float64 { return math.Round(100 * trained(f)) }, false},
 		"divided by":            {"%r = relu(%c)  %y = div(%x, %r)", trained, false},
+		"under a root":          {"%y = sqrt(%c)", trained, false},
+		"raised to a power":     {"%y = pow(%c, %x)", trained, false},
 		"compared":              {"%y = less(%c, %x)", trained, false},
 		"rounded":               {"%t = transpose(%c) {perm: [0, 3, 1, 2]}  %y = floor(%t)", trained, false},
 		"cast after a max pool": {`%m = reduce(%c) {by: "max", axes: [1]}  %y = cast(%m) {to: int32}`, trained, false},
