@@ -23,9 +23,10 @@ func (n *Node) Reduce(by graph.Combiner, x *graph.Value, axes ...int) *graph.Val
 // Sum is Reduce by addition.
 func (n *Node) Sum(x *graph.Value, axes ...int) *graph.Value { return n.Reduce(graph.Sum, x, axes...) }
 
-// Mean is Sum over the count of elements.
+// Mean is Sum over the count of elements. That of none is 0, as in ONNX Runtime and torch's EmbeddingBag.
 func (n *Node) Mean(x *graph.Value, axes ...int) *graph.Value {
-	return n.Cast(n.Div(n.Sum(n.Widen(x), axes...), dim.Product(graph.Permute(x.Shape, axes)...)), x.Elem)
+	count := dim.Max(dim.Product(graph.Permute(x.Shape, axes)...), dim.One)
+	return n.Cast(n.Div(n.Sum(n.Widen(x), axes...), count), x.Elem)
 }
 
 // Softmax normalises the exponentials of x over axes.

@@ -52,3 +52,7 @@ func TestLogSoftmaxNearCertainty(t *testing.T) {
 			`float[2] {3, 3}`, `float[2] {-6.931472e11, -6.931472e11}`)
 	}
 }
+
+func TestMeanOfNothingIsZero(t *testing.T) {
+	optest.Check(t, `g(float[N] x) => (y) { y = ReduceMean(x) }`, `float[0] {}`, `float[1] {0}`)
+}
