@@ -13,24 +13,17 @@ import (
 	"github.com/smelt/smelt/internal/ir/plan"
 	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/internal/report"
-	"github.com/smelt/smelt/internal/support/value"
 	"github.com/spf13/cobra"
 )
 
 // emitCUDA writes the source that the target "cuda" compiles, and the launches as inspect shows them.
 func emitCUDA(_ *cobra.Command, flags *buildFlags, path string) error {
 	flags.target = settings.CUDA
-	source, _, err := flags.source(path)
+	source, sample, err := flags.sourceAndSample(path)
 	if err != nil {
 		return err
 	}
 	defer source.Close()
-	var sample []*value.Value
-	if flags.data != "" {
-		if sample, err = readSample(flags.data, source); err != nil {
-			return err
-		}
-	}
 	program, _, err := gotarget.Specialise(source, sample, plan.GPU)
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)

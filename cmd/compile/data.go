@@ -84,6 +84,20 @@ func spellSizes(sizes map[string]int) string {
 	return text
 }
 
+// sourceAndSample opens a model whose source is to be emitted, and reads the inputs of --data if there are any.
+func (f *buildFlags) sourceAndSample(path string) (specialise.Source, []*value.Value, error) {
+	source, _, err := f.source(path)
+	if err != nil || f.data == "" {
+		return source, nil, err
+	}
+	sample, err := readSample(f.data, source)
+	if err != nil {
+		source.Close()
+		return nil, nil, err
+	}
+	return source, sample, nil
+}
+
 // readSample reads a folder of test data, in the order of the inputs.
 func readSample(folder string, source specialise.Source) ([]*value.Value, error) {
 	ports, _ := source.Ports()

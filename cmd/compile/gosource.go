@@ -11,7 +11,6 @@ import (
 	"github.com/smelt/smelt/cmd/compile/internal/tensorfile"
 	"github.com/smelt/smelt/codegen/gosource"
 	"github.com/smelt/smelt/internal/support/standalone"
-	"github.com/smelt/smelt/internal/support/value"
 	"github.com/spf13/cobra"
 )
 
@@ -27,17 +26,11 @@ func emitGo(cmd *cobra.Command, flags *buildFlags, path string) error {
 	if err := gosource.CheckPackage(options.Package); err != nil {
 		return misusef("%w; give one with --package", err)
 	}
-	source, _, err := flags.source(path)
+	source, sample, err := flags.sourceAndSample(path)
 	if err != nil {
 		return err
 	}
 	defer source.Close()
-	var sample []*value.Value
-	if flags.data != "" {
-		if sample, err = readSample(flags.data, source); err != nil {
-			return err
-		}
-	}
 	untested, err := gotarget.Emit(cmd.Context(), source, sample, flags.out, options)
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
