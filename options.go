@@ -28,7 +28,7 @@ func FixDim(name string, size int) Option {
 }
 
 // RenameDim gives one dim of an input another name than the file does. Dims of one name have one
-// size, so this parts a dim from its namesakes, or ties it to others.
+// size, so a new name lets this dim vary on its own, and the name of another dim ties it to that one.
 func RenameDim(input string, axis int, name string) Option {
 	return func(s *settings.Settings) {
 		if s.Renames == nil {

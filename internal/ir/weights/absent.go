@@ -31,8 +31,8 @@ func (p *Packed) HoldsAll() bool {
 	return err == nil && elements*l.Size == len(p.Source) && packed == len(p.Data)/l.Size && len(p.Data)%l.Size == 0
 }
 
-// AddAbsent takes in a copy that HoldsAll of a constant which is absent. The start of the copy's own
-// memory stands for the constant's, in p.Source.
+// AddAbsent takes in the copy of an absent constant, which must satisfy HoldsAll. The cache knows constants
+// by their address, and an absent one has no memory: so it borrows the copy's, and p.Source starts at p.Data.
 func (c *Cache) AddAbsent(p *Packed) {
 	if c.absent == nil {
 		c.absent = map[*byte]*Packed{}
@@ -41,8 +41,8 @@ func (c *Cache) AddAbsent(p *Packed) {
 	c.Add(p)
 }
 
-// Empty takes from the absent constants of g the bytes that stood for them, so that a pass which
-// forgets to ask for their Contents fails, and does not compute with the wrong ones.
+// Empty cuts the Data of g's absent constants to length 0. Until then it shows the packed copy's bytes,
+// and a pass that forgot to ask for Contents would compute with those instead of failing.
 func (c *Cache) Empty(g *graph.Graph) {
 	eachConstant(g, func(v *value.Value) {
 		if c.absent[unsafe.SliceData(v.Data)] != nil {

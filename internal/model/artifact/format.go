@@ -45,7 +45,7 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 // description is the JSON part. It has a graph, or the options for a model.
 type description struct {
 	Graph   string   `json:"graph,omitempty"`
-	Parted  string   `json:"parted,omitempty"`  // the graph with all the dims of its inputs apart
+	Parted  string   `json:"parted,omitempty"`  // the graph in which no two dims of the inputs share a symbol
 	Weights []uint64 `json:"weights,omitempty"` // the length of each
 	Packed  []packed `json:"packed,omitempty"`
 

@@ -16,7 +16,7 @@ import (
 const mostElements = 1 << 28
 
 // AddRandom makes up the values that are missing, the same ones each time. Dims have the sizes asked
-// for, or those of their namesakes among the values; the sizes that had to be guessed are returned.
+// for, or else those that dims of the same name have in values. It returns the sizes that it had to guess.
 func (values Values) AddRandom(ports []specialise.Port, asked map[string]int) (guessed map[string]int, err error) {
 	s, guessed, err := chooseSizes(ports, values, asked)
 	if err != nil {
