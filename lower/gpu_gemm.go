@@ -67,8 +67,8 @@ func (e *evaluator) tiled(p *gemm, side int, parts dim.Expr) (tasks, work dim.Ex
 
 // fewRows gives each task height rows of a few columns, and has its threads split the depth.
 func (e *evaluator) fewRows(p *gemm, height int) (tasks, work dim.Expr) {
-	// A thread takes 16 bytes of stored weights. Of packed ones it takes eight: more would spread a warp's
-	// loads of the left operand over too many cache lines.
+	// A thread takes 16 bytes of stored weights. Of narrower ones it takes eight terms: more would spread a
+	// warp's loads of the left operand over too many cache lines.
 	run := p.run(8)
 	if isStored(p.In[1]) {
 		run = p.run(chunkBytes / p.In[1].Elem.Size())

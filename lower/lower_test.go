@@ -110,3 +110,18 @@ func TestBindingPicksAVariantFromSizes(t *testing.T) {
 		}
 	}
 }
+
+func TestAttentionOnAGPUNeedsLinearMemory(t *testing.T) {
+	p := lowered(t, onnxtext.Model(`g(float[1,2,N,16] q, float[1,2,N,16] k, bool[1,1,1,N] seen) => (y) {
+		a = Attention<is_causal = 1>(q, k, k, seen)  y = Attention<is_causal = 1>(a, k, k, seen) }`).Encode(), settings.CUDA)
+	sizes := p.Main.Segments[0].Regions
+	for _, l := range p.Launches() {
+		sizes = append(sizes, l.Scratch.Mul(l.Tasks))
+	}
+	const length = 16384
+	for _, size := range sizes {
+		if bytes, err := size.Eval(map[dim.Expr]int64{dim.Size("N"): length}); err != nil || bytes > 2*16*4*length {
+			t.Errorf("%v is %d bytes, which is more than the queries take (%v)", size, bytes, err)
+		}
+	}
+}

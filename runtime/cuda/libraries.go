@@ -39,6 +39,9 @@ func (s *session) callLibrary(call *kernel.Library, job *device.Launch) (bool, e
 	if !ok || known && plan == nil {
 		return false, nil
 	} else if known {
+		if err := s.grow(&s.spill, plan.Workspace); err != nil { // a failure to grow may have left it empty
+			return true, err
+		}
 		args[workspace] = uint64(s.spill.at)
 		return true, s.addWith(plan, args[:]...)
 	}
