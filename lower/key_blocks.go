@@ -175,23 +175,53 @@ func (a *online) dotProducts(s *scope, queries kernel.Address, stride dim.Expr, 
 	for a.group%together != 0 {
 		together--
 	}
-	a.loops(s, []loopDim{{0, k.count}, {1, a.queries.Times(a.group / together)}}, make([]dim.Expr, 2), false, func(s *scope, at []dim.Expr) {
-		key, row, sums := at[0], at[1].Times(together), make([]kernel.Reg, together)
-		for i := range sums {
-			sums[i] = a.accumulator(s, dtype.Float32, 0)
-		}
-		a.loop(s, depth, true, func(s *scope, term dim.Expr) {
-			x := a.at(a.keys.In[1], a.keys.right(a.index, []dim.Expr{term}, k.first.Add(key)))
-			for i, sum := range sums {
-				s.add(&kernel.Accumulate{Acc: sum, Leaf: point.Add, Src: a.op(point.Mul, x, a.get(s, plus(queries, row.Plus(i).Mul(stride).Add(term))))})
-			}
+	a.loop(s, k.count, false, func(s *scope, key dim.Expr) {
+		// A long cache comes from memory. Its values are fetched beside its keys, and wait in the second-level cache.
+		a.prefetch(s, a.keys.In[1], func(i dim.Expr) []dim.Expr { return a.keys.right(a.index, []dim.Expr{i}, k.first.Add(key)) }, depth, keysAhead)
+		a.prefetch(s, a.values.In[1], func(i dim.Expr) []dim.Expr { return a.values.right(a.index, []dim.Expr{k.first.Add(key)}, i) }, a.values.columns, 0)
+		a.loop(s, a.queries.Times(a.group/together), false, func(s *scope, n dim.Expr) {
+			a.dotProduct(s, queries, stride, k, key, n.Times(together), together)
 		})
+	})
+}
+
+// keysAhead is how many bytes of keys are on their way from memory.
+const keysAhead = 2048
+
+// prefetch asks for a row of v, or for what lies some bytes after it, if v is a cache or a cast of one.
+func (a *online) prefetch(s *scope, v *graph.Value, index func(i dim.Expr) []dim.Expr, length dim.Expr, ahead int) {
+	const longest = 512
+	i := a.fresh()
+	at := index(i)
+	for ; graph.Is[graph.View](v) || graph.Applied(v, "cast") != nil; v = v.Def.In[0] {
+		if graph.Is[graph.View](v) {
+			at = a.source(v.Def, at)
+		}
+	}
+	from, isStored := a.locate(v, at)
+	if step, start, _ := from.Offset.Linear(i); isStored && step == dim.One && length.Terms() == nil && length.Offset() <= longest {
+		from.Offset = start.Plus(ahead / v.Elem.Size())
+		s.add(&kernel.Prefetch{From: a.address(from), Type: v.Elem, Count: int(length.Offset()), Once: ahead > 0})
+	}
+}
+
+// dotProduct computes the scores of some rows for one key.
+func (a *online) dotProduct(s *scope, queries kernel.Address, stride dim.Expr, k keyRange, key, row dim.Expr, rows int) {
+	depth, sums := a.keys.depth[0], make([]kernel.Reg, rows)
+	for i := range sums {
+		sums[i] = a.accumulator(s, dtype.Float32, 0)
+	}
+	a.loop(s, depth, true, func(s *scope, term dim.Expr) {
+		x := a.at(a.keys.In[1], a.keys.right(a.index, []dim.Expr{term}, k.first.Add(key)))
 		for i, sum := range sums {
-			if depth != dim.One {
-				sum = a.register(s, dtype.Float32)
-				s.add(&kernel.Fold{Dst: sum, Leaf: point.Add, Acc: sums[i]})
-			}
-			a.store(s, plus(k.scores, row.Plus(i).Mul(k.stride).Add(key)), sum)
+			s.add(&kernel.Accumulate{Acc: sum, Leaf: point.Add, Src: a.op(point.Mul, x, a.get(s, plus(queries, row.Plus(i).Mul(stride).Add(term))))})
 		}
 	})
+	for i, sum := range sums {
+		if depth != dim.One {
+			sum = a.register(s, dtype.Float32)
+			s.add(&kernel.Fold{Dst: sum, Leaf: point.Add, Acc: sums[i]})
+		}
+		a.store(s, plus(k.scores, row.Plus(i).Mul(k.stride).Add(key)), sum)
+	}
 }

@@ -31,6 +31,7 @@ var neutralPasses = []pass{
 	{"integer_products", integerProducts},
 	{"scale_weights", scaleWeights}, // needs the scales beside the convolution, with no transpose between
 	{"fold", fold},                  // the scaled weights, and the views that were moved onto constants
+	{"narrow_scales", narrowScales},
 	{"scale_products", scaleProducts},
 	{"split_reductions", splitReductions},
 	{"store_views", storeViews},

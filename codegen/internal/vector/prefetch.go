@@ -54,3 +54,13 @@ func (p *contraction) lookAhead(panel poly, panels, unroll int, n, tiles mach.Va
 	pace = p.poly(p.WordN(mach.Min, share, cacheLine/unroll))
 	return p.compact(ahead.add(p.product(p.poly(n), p.product(pace, p.poly(p.depth))), 1)), pace
 }
+
+func (s *selector) prefetch(p *kernel.Prefetch) {
+	fetch, at := s.Prefetch, s.locate(kernel.Access{Address: p.From}, p.Type)
+	if p.Once {
+		fetch = s.PrefetchOnce
+	}
+	for offset := 0; offset < p.Count*p.Type.Size(); offset += cacheLine {
+		fetch(at.Plus(offset))
+	}
+}

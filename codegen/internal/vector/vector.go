@@ -140,6 +140,8 @@ func (s *selector) body(body []kernel.Stmt) {
 			s.regs[stmt.Dst.ID] = s.load(stmt)
 		case *kernel.Store:
 			s.store(stmt)
+		case *kernel.Prefetch:
+			s.prefetch(stmt)
 		case *kernel.Lookup:
 			s.lookUniform(*stmt)
 		case *kernel.Accumulate:

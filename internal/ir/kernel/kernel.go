@@ -40,7 +40,7 @@ type Reg struct {
 	Type dtype.Type
 }
 
-// Stmt is one of *Loop, *Let, *Compute, *Index, *Load, *Store, *Lookup, *Accumulate, *Fold, *Contract,
+// Stmt is one of *Loop, *Let, *Compute, *Index, *Load, *Store, *Lookup, *Prefetch, *Accumulate, *Fold, *Contract,
 // *BlockContract and *Routine.
 type Stmt interface{ stmt() }
 
@@ -88,6 +88,15 @@ type Guard struct{ Index, Extent dim.Expr }
 type Store struct {
 	To  Access
 	Src Reg
+}
+
+// Prefetch says that Count elements will soon be read, which need not exist. It has no effect, and
+// stands outside vector loops.
+type Prefetch struct {
+	From  Address
+	Type  dtype.Type
+	Count int
+	Once  bool // they are read at once, and then not for long
 }
 
 // Accumulate sets Acc to Leaf(Acc, Src) in the active lanes. Leaf is Add, Mul, Min, Max, And or
@@ -186,6 +195,7 @@ func (*Index) stmt()      {}
 func (*Load) stmt()       {}
 func (*Store) stmt()      {}
 func (*Lookup) stmt()     {}
+func (*Prefetch) stmt()   {}
 func (*Accumulate) stmt() {}
 func (*Fold) stmt()       {}
 func (*Contract) stmt()   {}

@@ -48,6 +48,8 @@ func printBody(b *strings.Builder, body []Stmt, indent string) {
 			}
 		case *Store:
 			fmt.Fprintf(b, "%v = %v", s.To, s.Src)
+		case *Prefetch:
+			fmt.Fprintf(b, "prefetch %d %v at %v, once %v", s.Count, s.Type, s.From, s.Once)
 		case *Lookup:
 			b.WriteString(s.String())
 		case *Accumulate:

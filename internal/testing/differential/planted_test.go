@@ -36,6 +36,7 @@ var faults = []planted{
 	{"expand", "expand.go", "[]*graph.Value", "r.Inline(definition, r.All(n.In))", `one(r.Apply("abs", r.Inline(definition, r.All(n.In))[0]))`},
 	{"limit_keys", "limit_keys.go", "*graph.Value", `b.Apply("max", first, last)`, "last"},
 	{"fuse_siblings", "fuse_siblings.go", "[]*graph.Value", "joinGiving(r, outputs, family)", "joinGiving(r, slices.Repeat(outputs[:1], len(outputs)), family)"},
+	{"narrow_scales", "narrow_scales.go", "uint16", "uint16(word >> 16)", "uint16(word >> 15)"},
 	{"winograd", "winograd.go", "int", "at+i*strides[0]+j*strides[1]", "at+j*strides[0]+i*strides[1]"},
 	{"pack_weights", "pack_weights.go", "weights.Layout", "weights.LayoutOf(form, width, v.Type, strided)", "weights.LayoutOf(form, width, v.Type, graph.Stored(v.Dense()))"},
 	{"round_factors", "round_factors.go", "bool", "!o.machine().RoundFactors", "false"},

@@ -124,6 +124,7 @@ func guardedGather(w *writer, t, index dtype.Type) {
 // boundFromData has each task number as many elements of its row as a Lookup says.
 func boundFromData(w *writer) {
 	w.add(&kernel.Lookup{Var: j, From: w.load(dtype.Int64, at(0, task)), Extent: p0.Plus(1), Site: 1})
+	w.add(&kernel.Prefetch{From: at(1, task.Plus(9).Mul(p0)).Address, Type: dtype.Int64, Count: 40}) // past the end
 	w.vector(i, j, func() { w.store(at(1, task.Mul(p0).Add(i)), w.index(i)) })
 	for _, longest := range []int{0, 40, 99} {
 		w.launch(9, []int{40}, w.whole(dtype.Int64, 9, 0, longest), w.noise(dtype.Int64, 9*40))
