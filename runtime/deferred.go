@@ -48,7 +48,7 @@ func (c *programs) linkDeferred(p *program) {
 }
 
 func (d *deferredCall) run(env *library.Env, args []*value.Value) ([]*value.Value, error) {
-	ctx := untilStopped{context.Background(), env}
+	ctx := &untilClosed{untilStopped{context.Background(), env}, d.programs.closed}
 	g, err := d.source.Graph(ctx, args)
 	if err != nil {
 		return nil, err

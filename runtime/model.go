@@ -35,7 +35,7 @@ type model struct {
 	idle            *runner.Idle[*Session] // those that Run has finished with
 	counters        counters
 
-	life   sync.RWMutex // each run holds it for reading
+	life   sync.RWMutex // each run holds it for reading, and only close for writing
 	closed atomic.Bool
 
 	listing  sync.Mutex
@@ -46,6 +46,7 @@ type model struct {
 func New(source specialise.Source, options ...Option) (*Model, error) {
 	s, err := settings.New(options)
 	m := &model{programs: programs{source: source, settings: s}}
+	m.programs.closed = &m.closed
 	if err == nil {
 		m.target, err = runningTarget(s)
 	}
@@ -126,13 +127,15 @@ func (m *model) list(s *Session) {
 	m.sessions = append(m.sessions, weak.Make(s))
 }
 
-// Close stops the runs in progress after their current kernel, and then frees the model's weights, code,
-// files and threads, and the memory of its sessions. Those runs and all later ones fail with
-// ErrClosed. Results stay valid.
+// Close stops the runs in progress, and then frees the model's weights, code, files and threads, and
+// the memory of its sessions. Those runs and all later ones fail with ErrClosed. Results stay valid.
 func (m *Model) Close() error { return m.model.close() }
 
 func (m *model) close() error {
 	again := m.closed.Swap(true)
+	if !again {
+		m.engine.Abort()
+	}
 	m.life.Lock()
 	defer m.life.Unlock()
 	if again {

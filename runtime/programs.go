@@ -31,6 +31,7 @@ type programs struct {
 	settings *settings.Settings
 	ports    []specialise.Port
 	engine   *runner.Engine
+	closed   *atomic.Bool // the model's
 
 	compiles, compileTime atomic.Int64
 

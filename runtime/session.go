@@ -7,6 +7,7 @@ import (
 	"maps"
 	"runtime/debug"
 	"slices"
+	"sync/atomic"
 
 	"github.com/smelt/smelt/internal/model/settings"
 	"github.com/smelt/smelt/internal/model/specialise"
@@ -53,14 +54,17 @@ func (s *Session) Run(ctx context.Context, inputs, outputs Values) error {
 
 func (s *Session) run(ctx context.Context, inputs, outputs Values) (err error) {
 	m, start := s.model, clock.Now()
-	m.life.RLock()
+	if !m.life.TryRLock() { // RLock would wait with Close for the other runs, of which one may be our caller
+		m.counters.count(0, ErrClosed)
+		return ErrClosed
+	}
 	defer func() {
 		s.forget()
 		m.life.RUnlock()
 		m.counters.count(clock.Now()-start, err)
 	}()
 	defer fault.Contain(&err, debug.SetPanicOnFault(true))
-	if s.until = (untilClosed{ctx, m}); s.until.Err() != nil {
+	if s.until = (untilClosed{ctx, &m.closed}); s.until.Err() != nil {
 		return s.until.Err()
 	} else if outputs == nil {
 		return errNoOutputs
@@ -89,11 +93,11 @@ func (s *Session) blame(err error, clash int) error {
 // untilClosed is the context of a run. It lets Close stop one, and costs no allocation or lock.
 type untilClosed struct {
 	context.Context
-	model *model
+	closed *atomic.Bool
 }
 
 func (c *untilClosed) Err() error {
-	if c.model.closed.Load() {
+	if c.closed.Load() {
 		return ErrClosed
 	}
 	return c.Context.Err()

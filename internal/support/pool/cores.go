@@ -70,7 +70,7 @@ func (c *Cores) seize() bool {
 	return false
 }
 
-// take waits for a core, behind the clients of a lower rank. It reports false if stop is closed first.
+// take waits for a core, behind the clients of a lower rank. It reports false if the run is stopped first.
 func (c *Cores) take(client *Client, stop <-chan struct{}) bool {
 	if c.tryTake() {
 		return true
@@ -86,6 +86,7 @@ func (c *Cores) take(client *Client, stop <-chan struct{}) bool {
 	case <-client.granted:
 		return true
 	case <-stop:
+	case <-client.pool.aborted:
 	}
 	place := -1
 	c.rearrange(func() {

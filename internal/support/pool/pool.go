@@ -31,6 +31,7 @@ type Pool struct {
 	exited  sync.WaitGroup
 	closed  atomic.Bool
 	closing chan struct{}
+	aborted chan struct{}
 
 	_       padding
 	current atomic.Pointer[Client] // whose job the workers help
@@ -55,7 +56,7 @@ func NewWithin(cores *Cores, threads int) *Pool {
 	default:
 		cores = machine
 	}
-	p := &Pool{workers: make([]sleeper, threads), cores: cores, closing: make(chan struct{})}
+	p := &Pool{workers: make([]sleeper, threads), cores: cores, closing: make(chan struct{}), aborted: make(chan struct{})}
 	if threads <= procs { // Otherwise a spinning thread may hold up the one it waits for.
 		p.spin = patience
 	}
@@ -69,6 +70,10 @@ func NewWithin(cores *Cores, threads int) *Pool {
 
 // Threads is the most threads that work on a job.
 func (p *Pool) Threads() int { return len(p.workers) }
+
+// Abort stops the runs of all clients at their next checkpoints, and those that wait for a core, as
+// if each had been told to stop. It may be called once.
+func (p *Pool) Abort() { close(p.aborted) }
 
 // Close ends the workers, and waits for them. Jobs still run, on the goroutines that bring them.
 func (p *Pool) Close() {

@@ -74,6 +74,11 @@ func (c *Client) checkpoint(stop <-chan struct{}) error {
 	if c.unchecked = 0; !c.entered {
 		return nil
 	}
+	select {
+	case <-c.pool.aborted:
+		return ErrStopped
+	default:
+	}
 	cores, now := c.pool.cores, clock.Now()
 	if c.hasCore {
 		c.served += now - c.checked

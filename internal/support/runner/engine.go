@@ -56,6 +56,10 @@ func (e *Engine) Limit() int64 { return e.limit }
 // Held is how many bytes the runners have in arenas, scratch memory and the values of subgraphs.
 func (e *Engine) Held() int64 { return e.held.Load() }
 
+// Abort stops the runs in progress, once. The Err of their contexts must already say why: this is for
+// a reason that does not close their Done channels.
+func (e *Engine) Abort() { e.threads.Abort() }
+
 // Close ends the threads, and frees what the budget keeps. Runs still work, on the goroutines that bring them.
 func (e *Engine) Close() {
 	if e.threads.Close(); e.budget != nil {
