@@ -12,7 +12,10 @@ import (
 	"runtime/pprof"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/smelt/smelt"
 	"github.com/smelt/smelt/internal/model/onnxpb"
@@ -163,5 +166,53 @@ func TestKernelsAreLabelled(t *testing.T) {
 	}
 	if model.Run(t.Context(), inputs); during != "{"+ours || labels() != "" {
 		t.Errorf("the labels are %s during the run, and %s after it", during, labels())
+	}
+}
+
+// A run that started again for lack of budget would slide the window twice.
+func TestABudgetDoesNotRepeatAStepOfASlidingCache(t *testing.T) {
+	nodes := strings.NewReplacer("%", sliding, "y,", "a,").Replace(grouped) + "  l = my.Large(a)  r = ReduceSum(l)  w = my.Wait(r)  y = Add(a, w)"
+	var hold atomic.Bool
+	holding := make(chan struct{})
+	model := compile(t, cacheModel(nodes), smelt.MemoryBudget(1<<20), smelt.CustomOp(smelt.Op{
+		Domain: "my", Name: "Large",
+		Func: func([]*smelt.Value) ([]*smelt.Value, error) {
+			return []*smelt.Value{smelt.Tensor(make([]float32, 150_000), 150_000)}, nil
+		},
+		Results: func([]smelt.Port) ([]smelt.Port, error) {
+			return []smelt.Port{{Elem: "float32", Shape: []smelt.Dim{{Size: -1}}}}, nil
+		},
+	}), smelt.CustomOp(smelt.Op{Domain: "my", Name: "Wait", Func: func(args []*smelt.Value) ([]*smelt.Value, error) {
+		if hold.Swap(false) {
+			holding <- struct{}{}
+			time.Sleep(20 * time.Millisecond)
+		}
+		return args, nil
+	}}))
+	first := step(seeded(), 0, 6, 2)
+	first["k"], first["v"] = zeroCache(7), zeroCache(7)
+	decode := func(crowded bool) (all []byte) {
+		stream, err := model.NewStream(map[string]string{"k": "keys", "v": "values"})
+		if err != nil {
+			t.Fatal(err)
+		}
+		inputs, random := first, seeded()
+		for seen := 6; seen < 12; seen++ {
+			var other sync.WaitGroup
+			if hold.Store(crowded); crowded {
+				other.Go(func() { model.Run(t.Context(), first) })
+				<-holding
+			}
+			outputs := smelt.Values{}
+			if err := stream.Run(t.Context(), inputs, outputs); err != nil {
+				t.Fatal(err)
+			}
+			other.Wait()
+			all, inputs = append(all, outputs["y"].Bytes()...), step(random, seen, 1, 2)
+		}
+		return all
+	}
+	if !bytes.Equal(decode(true), decode(false)) {
+		t.Error("the results depend on what else has the budget")
 	}
 }

@@ -45,6 +45,7 @@ func (r *Runner) runWithinBudget(in, out []*value.Value) error {
 			r.wanted += min(r.wanted, b.total-r.wanted)
 		}
 		r.client.Leave()
+		r.forgetFrames()
 		if r.free(); !b.await(r) {
 			return r.ctx.Err()
 		}
@@ -52,7 +53,7 @@ func (r *Runner) runWithinBudget(in, out []*value.Value) error {
 }
 
 // cover enlarges r's share of the budget to what it has been charged, or to what it holds and that
-// many bytes more.
+// many bytes more. If it cannot, it notes what r wants, and the attempt fails.
 func (r *Runner) cover(more int64) error {
 	b := r.engine.budget
 	if r.Within != nil {
@@ -60,8 +61,14 @@ func (r *Runner) cover(more int64) error {
 	} else if b == nil {
 		return nil
 	}
-	bytes := min(max(r.need, r.held.bytes+r.passing+more), b.total)
-	if bytes <= r.share || b.enlarge(r, bytes) {
+	holds := r.held.bytes + r.passing + more
+	bytes := min(max(r.need, holds), b.total)
+	switch {
+	case r.Unrepeatable && r.work > 0:
+		b.overdraw(r, bytes)
+		return nil
+	case holds > b.total && r.inherited: // it fits only without the blocks of earlier runs
+	case bytes <= r.share || b.enlarge(r, bytes):
 		return nil
 	}
 	r.wanted = bytes
@@ -73,6 +80,15 @@ func (b *budget) enlarge(r *Runner, bytes int64) bool {
 	b.lock.Lock()
 	defer b.lock.Unlock()
 	return (r.share > 0 || len(b.line) == 0) && b.grant(r, bytes)
+}
+
+// overdraw enlarges r's share even if there is no room. No other share grows until there is again.
+func (b *budget) overdraw(r *Runner, bytes int64) {
+	b.lock.Lock()
+	defer b.lock.Unlock()
+	if bytes > r.share && !b.grant(r, bytes) {
+		b.used, r.share = b.used-r.share+bytes, bytes
+	}
 }
 
 // grant sets r's share, if there is room once the resting runners have given theirs up.

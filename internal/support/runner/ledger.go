@@ -18,9 +18,10 @@ type ledger struct {
 	passing int64 // the part of need that is not held: outputs, and the results of calls
 	scratch account
 
-	held   *holding
-	blocks []keptBlock
-	modest int // how many runs in a row have needed far less than is held
+	held      *holding
+	blocks    []keptBlock
+	inherited bool // the attempt began with some blocks
+	modest    int  // how many runs in a row have needed far less than is held
 
 	share, wanted int64 // of the engine's budget: what the runner has, and what it was last denied
 }
@@ -52,7 +53,9 @@ const (
 	byCaller
 )
 
-func (l *ledger) open() { l.run, l.need, l.passing = l.run+1, 0, 0 }
+func (l *ledger) open() {
+	l.run, l.need, l.passing, l.inherited = l.run+1, 0, 0, l.held.bytes > 0
+}
 
 func (r *Runner) spare() int64 { return r.engine.limit - r.need }
 
@@ -137,6 +140,9 @@ const (
 
 // oversized is asked at the end of each run whether the memory that is held should go.
 func (r *Runner) oversized() bool {
+	if r.Within != nil { // between runs, no limit or budget counts what it holds
+		return r.held.bytes > negligible
+	}
 	if r.modest++; r.held.bytes-negligible <= 2*(r.need-r.passing) {
 		r.modest = 0
 	}
@@ -157,25 +163,30 @@ func onLines(bytes int64) int64 { return (bytes + memory.Line - 1) &^ (memory.Li
 // A tab is what the latest results of one call have been charged.
 type tab struct {
 	account
-	unweighed int64 // the most that its containers can have gained since they were weighed
+	unweighed int64 // the part of that which is only an estimate
 }
 
 // settle charges a call's results in place of those that it gave before. Weighing a container takes
-// as long as it is, so that waits until its gains could matter.
+// as long as it is, so until the error could matter, one is taken to have gained the call's arguments.
 func (r *Runner) settle(t *tab, args, results []*value.Value) error {
 	if t.run != r.run {
 		*t = tab{account: account{run: r.run}}
 	}
 	if len(results) == 1 && results[0].Kind != value.Tensor {
+		var gain int64
 		for _, arg := range args {
-			t.unweighed += ownBytes(arg)
+			gain += ownBytes(arg)
 		}
-		if t.unweighed < r.spare()/4 {
-			return nil
+		if t.unweighed += gain; t.unweighed < r.spare()/4 {
+			return r.chargeResults(t, t.bytes+gain)
 		}
 	}
 	r.need, r.passing, t.bytes, t.unweighed = r.need-t.bytes, r.passing-t.bytes, 0, 0
-	if err := r.charge(&t.account, weigh(results), byCaller); err != nil {
+	return r.chargeResults(t, weigh(results))
+}
+
+func (r *Runner) chargeResults(t *tab, bytes int64) error {
+	if err := r.charge(&t.account, bytes, byCaller); err != nil {
 		return err
 	}
 	return r.cover(0)

@@ -20,6 +20,9 @@ type Runner struct {
 	Labels Labeler
 	// Within is set for a run that a function of another run makes, and whose memory counts as that one's.
 	Within *library.Env
+	// Unrepeatable is set if kernels change the inputs. A run that has begun then overdraws the
+	// memory budget rather than start again.
+	Unrepeatable bool
 
 	program *Program
 	engine  *Engine
@@ -111,17 +114,22 @@ func (r *Runner) finish() {
 		r.Labels.End(r.ctx)
 	}
 	r.client.Finish()
-	for _, f := range r.entered {
-		f.forget()
-	}
-	clear(r.entered)
-	r.entered, r.ctx, r.stop, r.env.Stop = r.entered[:0], nil, nil, nil
+	r.forgetFrames()
+	r.ctx, r.stop, r.env.Stop = nil, nil, nil
 	if r.oversized() {
 		r.free()
 	}
 	if b := r.engine.budget; b != nil {
 		b.rest(r)
 	}
+}
+
+func (r *Runner) forgetFrames() {
+	for _, f := range r.entered {
+		f.forget()
+	}
+	clear(r.entered)
+	r.entered = r.entered[:0]
 }
 
 // Release gives back all the memory that r keeps from run to run. It may run again afterwards.

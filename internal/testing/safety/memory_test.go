@@ -273,3 +273,45 @@ func TestARunWaitsForTheBudget(t *testing.T) {
 	close(release)
 	all.Wait()
 }
+
+// Each run fits the budget, but not together with the block that the one before has left.
+func TestABudgetCountsWhatEarlierRunsLeft(t *testing.T) {
+	const budget = 3 << 20
+	var model *smelt.Model
+	var most atomic.Int64
+	model = compile(t, wide, smelt.MemoryBudget(budget), watch(func(int64) { raise(&most, model.Stats().Memory) }))
+	session := model.NewSession()
+	for n := 100; session.Run(t.Context(), wideInputs(n, 1), smelt.Values{}) == nil; n += 50 {
+		if err := session.Run(t.Context(), wideInputs(1, n/2), smelt.Values{}); err != nil {
+			t.Error(err)
+		}
+	}
+	if most.Load() > budget || most.Load() < budget/2 {
+		t.Errorf("the runs held up to %d bytes", most.Load())
+	}
+}
+
+func TestTheLimitCountsManySmallSequences(t *testing.T) {
+	var ports, results, nodes []string
+	inputs, x := smelt.Values{}, smelt.Tensor(make([]float32, 25_000), 25_000)
+	for i := range 30 {
+		inputs[fmt.Sprint("x", i)] = x
+		ports, results = append(ports, fmt.Sprint("float[N] x", i)), append(results, fmt.Sprint("s", i))
+		nodes = append(nodes, fmt.Sprintf("s%d = SequenceConstruct(x%[1]d)", i))
+	}
+	text := fmt.Sprintf("g(%s) => (%s) { %s }", strings.Join(ports, ", "), strings.Join(results, ", "), strings.Join(nodes, "  "))
+	if _, err := compile(t, text, smelt.MemoryLimit(1<<20)).Run(t.Context(), inputs); !errors.Is(err, smelt.ErrLimit) {
+		t.Errorf("3 MB of sequences under a limit of 1 MiB give %v", err)
+	}
+	run(t, compile(t, text, smelt.MemoryLimit(4<<20)), inputs)
+}
+
+// No budget counts that memory between runs, and Close cannot reach it.
+func TestADeferredNodeKeepsLittleMemory(t *testing.T) {
+	const n = 1 << 19
+	model := compile(t, "g(float[2,2,2,N] x, float[3] v) => (y) { axes = Cast<to=7>(v)  y = ReduceLogSumExp(x, axes) }")
+	run(t, model, smelt.Values{"x": smelt.Tensor(make([]float32, 8*n), 2, 2, 2, n), "v": smelt.Tensor([]float32{0, 1, 2}, 3)})
+	if model.Close(); model.Stats().Memory > 1<<20 {
+		t.Errorf("the closed model holds %d bytes", model.Stats().Memory)
+	}
+}

@@ -33,6 +33,7 @@ type Program struct {
 	settings *settings.Settings
 	plan     *numbered.Plan
 	labels   []context.Context // for a caller that has none of its own
+	shifts   bool              // a run may move the rows of a cache in place
 
 	// These depend on the target.
 	newDevice func() (runner.Device, error)
@@ -48,6 +49,7 @@ func Load(g *graph.Graph, s *settings.Settings, caches ...plan.Cache) (_ *Progra
 		return nil, err
 	}
 	p := &Program{settings: s, plan: numbered.New(lowered, isForeign), labels: newLabels(context.Background(), s.Name, len(lowered.Kernels))}
+	p.shifts = slices.ContainsFunc(caches, func(c plan.Cache) bool { return c.Shifts })
 	p.program = runner.Program{Main: p.plan.Main, Constants: slices.Clone(p.plan.Constants)}
 	for _, call := range p.plan.Calls {
 		p.program.Functions = append(p.program.Functions, p.function(call))
@@ -148,7 +150,7 @@ func (p *Program) NewRunner(e *runner.Engine) (*runner.Runner, error) {
 	}
 	r := e.NewRunner(&p.program, d)
 	r.Keep, r.Labels = slices.Clone(p.keep), &labels{model: p.settings.Name, contexts: p.labels}
-	if p.settings.Observe != nil {
+	if r.Unrepeatable = p.shifts; p.settings.Observe != nil {
 		r.Observe = p.observe
 	}
 	return r, nil
