@@ -69,6 +69,38 @@ func TestErrorsHaveOneKind(t *testing.T) {
 	}
 }
 
+// A model that is compiled for its inputs meets its own faults only in a run.
+func TestAModelsFaultIsNotBlamedOnARequest(t *testing.T) {
+	const text = "g(float[2,2] x, int64[1] axes) => (y) <float[2] w = {1, 2}> { s = ReduceSum(x, axes)  y = OP(s, w) }"
+	for name, c := range map[string]struct {
+		op      string
+		weights []byte // or nil for no file
+	}{
+		"an unknown op":   {"my.Unknown", make([]byte, 8)},
+		"missing weights": {"Add", nil},
+		"too few weights": {"Add", make([]byte, 4)},
+	} {
+		file, folder := onnxtext.Model(strings.Replace(text, "OP", c.op, 1)), t.TempDir()
+		w := file.Graph.Initializers[0]
+		file.Graph.Initializers[0] = &onnxpb.Tensor{Name: w.Name, Elem: w.Elem, Shape: w.Shape, External: &onnxpb.External{Location: "w", Length: 8}}
+		err := os.WriteFile(filepath.Join(folder, "m"), file.Encode(), 0o666)
+		if c.weights != nil {
+			err = errors.Join(err, os.WriteFile(filepath.Join(folder, "w"), c.weights, 0o666))
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		model, err := smelt.Open(filepath.Join(folder, "m"))
+		if err == nil {
+			_, err = model.Run(t.Context(), smelt.Values{"x": smelt.Tensor(make([]float32, 4), 2, 2), "axes": smelt.Tensor([]int64{0}, 1)})
+			model.Close()
+		}
+		if errors.Is(err, smelt.ErrInput) || !errors.Is(err, smelt.ErrModel) && !errors.Is(err, os.ErrNotExist) {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
 func TestMetadataIsKeptInArtifacts(t *testing.T) {
 	for name, text := range map[string]string{
 		"graph":   "<opset: 17> g(float[N] x) => (y) { y = Neg(x) }",

@@ -12,9 +12,7 @@
 package smelt
 
 import (
-	"errors"
 	"io/fs"
-	"os"
 	"runtime/debug"
 
 	"github.com/smelt/smelt/internal/model/compiler"
@@ -48,18 +46,10 @@ func open(name string, options []Option, read func(*settings.Settings) (speciali
 	}
 	source, err := read(s)
 	if err != nil {
-		return nil, blameModel(err)
+		return nil, fault.Default(ErrModel, err)
 	}
 	model, err := runtime.New(source, options...)
 	return model, compiler.Named(name, err)
-}
-
-// blameModel makes an ErrModel of an error that has no kind, unless it is the file system's.
-func blameModel(err error) error {
-	if errors.As(err, new(*fs.PathError)) || errors.As(err, new(*os.LinkError)) {
-		return err
-	}
-	return fault.Default(ErrModel, err)
 }
 
 // Build compiles the ONNX model at path, and writes its artifact to out: whole, or not at all.
@@ -71,8 +61,8 @@ func Build(path, out string, options ...Option) error {
 	s.CheckWeights = true // an artifact that is written again gets new checksums
 	source, err := compiler.Open(path, s)
 	if err != nil {
-		return blameModel(err)
+		return fault.Default(ErrModel, err)
 	}
 	defer source.Close()
-	return blameModel(compiler.Named(path, compiler.WriteArtifact(out, source)))
+	return fault.Default(ErrModel, compiler.Named(path, compiler.WriteArtifact(out, source)))
 }

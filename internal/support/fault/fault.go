@@ -8,6 +8,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"runtime/debug"
 	"slices"
 )
@@ -45,13 +47,14 @@ func Input(name, format string, args ...any) error {
 	return &Error{ErrInput, name, fmt.Errorf("input %q %w", name, fmt.Errorf(format, args...))}
 }
 
-// Default gives err a kind, unless it has one, is nil, or only says that the work was stopped.
+// Default gives err a kind, unless it has one, is nil, only says that the work was stopped, or is the file system's.
 func Default(kind, err error) error {
 	if err == nil {
 		return nil
 	}
 	sorted := []error{ErrInput, ErrLimit, ErrModel, ErrInternal, ErrClosed, context.Canceled, context.DeadlineExceeded}
-	if slices.ContainsFunc(sorted, func(known error) bool { return errors.Is(err, known) }) {
+	if slices.ContainsFunc(sorted, func(known error) bool { return errors.Is(err, known) }) ||
+		errors.As(err, new(*fs.PathError)) || errors.As(err, new(*os.LinkError)) {
 		return err
 	}
 	return &Error{Kind: kind, Err: err}

@@ -34,7 +34,7 @@ func (m *Model) decode(t *onnxpb.Tensor) *value.Value {
 	v, ok := m.decoded.Load(t)
 	if !ok {
 		decoded, err := t.Decode(m.External)
-		check(err)
+		check(fault.Default(fault.ErrModel, err)) // even if a run's inputs have led here
 		v, _ = m.decoded.LoadOrStore(t, decoded)
 	}
 	return v.(*value.Value)
