@@ -50,7 +50,7 @@ func (c *Client) Enter(stop <-chan struct{}) error {
 // Leave frees c's core, while its goroutine waits for something or runs code that is not ours.
 func (c *Client) Leave() {
 	if c.entered = false; c.hasCore {
-		c.hasCore = false
+		c.hasCore, c.served = false, c.served+clock.Now()-c.checked
 		c.pool.cores.release()
 	}
 }

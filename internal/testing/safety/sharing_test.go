@@ -90,6 +90,20 @@ func TestAShortRunPassesLongOnes(t *testing.T) {
 	}
 }
 
+// The long runs give their core up at each library call. The time until then must count as served too.
+func TestAShortRunPassesLoopsOfLibraryCalls(t *testing.T) {
+	cores := smelt.ShareCores(smelt.NewCores(1))
+	long := compile(t, `g(float[N] x) => (y) <int64[1] k = {20000}> {
+		y = Loop<body = b(i, go, u) => (go, v) { w, at = TopK(u, k)  v = Neg(w) }>("", "", x) }`, cores)
+	defer busyWith(t, long, smelt.Values{"x": smelt.Tensor(noise(1, 20000), 20000)}, 8)()
+	time.Sleep(20 * time.Millisecond)
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+	defer cancel()
+	if _, err := openLayer(t, cores).Run(ctx, rows(300)); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestACustomOpMayRunAnotherModel(t *testing.T) {
 	cores := smelt.ShareCores(smelt.NewCores(1))
 	other := openLayer(t, cores)
