@@ -53,15 +53,20 @@ func commonSize(n *Node, pieces []*Value, axis, other int) dim.Expr {
 	if !slices.ContainsFunc(pieces, func(v *Value) bool { return !alike(v.Shape[other], first) }) {
 		return first
 	}
-	for _, isSure := range []func(v *Value) bool{
-		func(v *Value) bool { return dim.One.AtMost(v.Shape[axis]) },
-		func(v *Value) bool { return v.Shape[other].Terms() == nil },
-	} {
-		if i := slices.IndexFunc(pieces, isSure); i >= 0 {
-			return pieces[i].Shape[other]
+	if i := slices.IndexFunc(pieces, func(v *Value) bool { return dim.One.AtMost(v.Shape[axis]) }); i >= 0 {
+		return pieces[i].Shape[other]
+	}
+	// A constant keeps the result's dim one, unless the pieces have several.
+	constants := map[dim.Expr]bool{}
+	for _, v := range pieces {
+		if d := v.Shape[other]; d.Terms() == nil {
+			constants[d], first = true, d
 		}
 	}
-	size := first // where all are empty
+	if len(constants) == 1 {
+		return first
+	}
+	size := pieces[0].Shape[other] // where all are empty
 	for _, v := range slices.Backward(pieces) {
 		size = n.Named(size.Add(dim.Positive(v.Shape[axis]).Mul(v.Shape[other].Sub(size))))
 	}

@@ -54,3 +54,10 @@ func TestOptional(t *testing.T) {
 	optest.Check(t, "g(optional(float[?]) o) => (y) { y = OptionalGetElement(o) }",
 		"optional(float[1] {4})", "float[1] {4}", "optional()", "error: OptionalGetElement.*empty")
 }
+
+func TestConcatIgnoresTheConstantDimsOfAnEmptyPiece(t *testing.T) {
+	optest.Check(t, "g(float[T,2] a, float[N,1] b) => (y) { y = Concat<axis = 0>(a, b) }",
+		"float[0,2] {}, float[2,1] {1, 2}", "float[2,1] {1, 2}",
+		"float[1,2] {1, 2}, float[0,1] {}", "float[1,2] {1, 2}",
+		"float[1,2] {1, 2}, float[1,1] {3}", "error: differ on axis 1")
+}
