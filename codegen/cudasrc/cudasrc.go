@@ -114,11 +114,11 @@ func (f *Function) Source() string {
 func (f *Function) launchBounds() string {
 	switch {
 	case f.Routine != nil && f.Routine.Large:
-		return fmt.Sprint(BlockThreads, ", 1") // 255 registers
+		return fmt.Sprint(blockThreads, ", 1") // 255 registers
 	case f.Routine != nil || f.LooksUp:
-		return fmt.Sprint(BlockThreads, ", 2") // 128
+		return fmt.Sprint(blockThreads, ", 2") // 128
 	}
-	return fmt.Sprint(BlockThreads)
+	return fmt.Sprint(blockThreads)
 }
 
 // Live returns f with one more argument: the address in device memory of a number to add to each of

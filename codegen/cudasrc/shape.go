@@ -9,9 +9,9 @@ import (
 	"github.com/smelt/smelt/internal/ir/kernel"
 )
 
-// BlockThreads is the most threads in a block, and the number that tiles.cuh is written for.
+// blockThreads is the most threads in a block, and the number that tiles.cuh is written for.
 // Eight such blocks fill a multiprocessor of an A100 or H100.
-const BlockThreads = 256
+const blockThreads = 256
 
 // Shape is how a function is best launched for some parameters.
 type Shape struct {
@@ -30,7 +30,7 @@ func (f *Function) Shape(params []int64, tasks int64) Shape {
 	}
 	s.body(f.Kernel.Body)
 	return Shape{
-		Lanes:    1 << bits.Len(uint(min(max(s.busy, 1), BlockThreads))-1),
+		Lanes:    1 << bits.Len(uint(min(max(s.busy, 1), blockThreads))-1),
 		Ordinary: s.reach < narrowReach && !slices.ContainsFunc(f.runs, s.misaligned),
 	}
 }

@@ -78,7 +78,7 @@ func (e *emitter) execute(name string) string {
 	g, functions := e.Graph, e.functions() // which finds the custom ops
 	err := template.Must(template.New("").Parse(templates)).ExecuteTemplate(&code, name, map[string]any{
 		"Inputs": ports("input", g.InputNames, g.Inputs), "Outputs": ports("output", g.OutputNames, g.Outputs),
-		"Functions": functions, "Customs": e.customs, "Embedded": e.embedded, "Weights": e.weightsName(), "Recording": recordingName, "Header": len(Header),
+		"Functions": functions, "Customs": e.customs, "Embedded": e.embedded, "Weights": e.weightsName(), "Recording": recordingName, "generatedHeader": len(generatedHeader),
 	})
 	if err != nil {
 		panic(err)

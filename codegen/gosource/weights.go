@@ -9,9 +9,9 @@ import (
 	"github.com/smelt/smelt/internal/support/value"
 )
 
-// DefaultEmbedLimit is the most bytes of weights that are compiled into a program. Embedded data is
+// defaultEmbedLimit is the most bytes of weights that are compiled into a program. Embedded data is
 // copied into the build cache and into every binary, so large models keep theirs in a file.
-const DefaultEmbedLimit = 32 << 20
+const defaultEmbedLimit = 32 << 20
 
 // cacheLine is where each weight starts, so that no vector of a packed one straddles two.
 const cacheLine = 64
@@ -21,8 +21,8 @@ func (e *emitter) weightsName() string { return e.Package + ".weights" }
 // weightsFile adds the file of weights, and returns the Go code that describes it and whether that
 // embeds it.
 func (e *emitter) weightsFile() (code string, embedded bool) {
-	file := File{Name: e.weightsName(), Parts: [][]byte{[]byte(Header)}}
-	size, spans, padding := len(Header), strings.Builder{}, make([]byte, cacheLine)
+	file := File{Name: e.weightsName(), Parts: [][]byte{[]byte(generatedHeader)}}
+	size, spans, padding := len(generatedHeader), strings.Builder{}, make([]byte, cacheLine)
 	for _, w := range e.numbered.Constants {
 		if w.Kind != value.Tensor || w.Elem == dtype.String {
 			fmt.Fprintf(&spans, "{Literal: %s},\n", new(planPrinter).literal(w))

@@ -54,9 +54,9 @@ func hasHeader(path string) bool {
 		return false
 	}
 	defer f.Close()
-	start := make([]byte, len(Header)-2)
+	start := make([]byte, len(generatedHeader)-2)
 	_, err = io.ReadFull(f, start)
-	return err == nil && string(start) == Header[:len(start)]
+	return err == nil && string(start) == generatedHeader[:len(start)]
 }
 
 func (f File) write(w io.Writer) error {

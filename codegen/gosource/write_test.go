@@ -8,7 +8,9 @@ import (
 	"testing"
 )
 
-func emitted(name, text string) File { return File{name, [][]byte{[]byte(Header), []byte(text)}} }
+func emitted(name, text string) File {
+	return File{name, [][]byte{[]byte(generatedHeader), []byte(text)}}
+}
 
 func contents(t *testing.T, dir string) map[string]string {
 	entries, err := os.ReadDir(dir)
@@ -18,7 +20,7 @@ func contents(t *testing.T, dir string) map[string]string {
 	all := map[string]string{}
 	for _, entry := range entries {
 		text, _ := os.ReadFile(filepath.Join(dir, entry.Name()))
-		all[entry.Name()] = strings.TrimPrefix(string(text), Header)
+		all[entry.Name()] = strings.TrimPrefix(string(text), generatedHeader)
 	}
 	return all
 }
