@@ -111,7 +111,9 @@ func (s *Stream) Caches() (Values, error) {
 func (s *Stream) between(f func(*runner.Stream) error) error {
 	return s.turns.Between(&s.session.guard, func() error {
 		m := s.session.model
-		m.life.RLock()
+		if !m.life.TryRLock() { // as in Session.run
+			return ErrClosed
+		}
 		defer m.life.RUnlock()
 		if m.closed.Load() {
 			return ErrClosed

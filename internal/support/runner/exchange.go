@@ -34,7 +34,7 @@ func (e *Exchange) begin(f *Frame) *exchangeState {
 // end takes in the results, or says where err came from.
 func (e *Exchange) end(f *Frame, results []*value.Value, err error) error {
 	if err == nil && len(results) != len(e.Results) {
-		err = fmt.Errorf("it gives %d results, but must give %d", len(results), len(e.Results))
+		err = fault.Errorf(fault.ErrInternal, "it gives %d results, but must give %d", len(results), len(e.Results))
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", e.Label, err)

@@ -23,10 +23,14 @@ func (e *Engine) NewDecoder() (x *Executor, err error) {
 // Fork returns a stream with a copy of what x keeps.
 func (x *Executor) Fork() (*Executor, error) {
 	fork := x.engine.NewExecutor()
-	return fork, x.turns.Between(&x.guard, func() (err error) {
+	err := x.turns.Between(&x.guard, func() (err error) {
 		fork.stream, err = x.stream.Fork()
 		return err
 	})
+	if err != nil {
+		return nil, err
+	}
+	return fork, nil
 }
 
 // Rewind takes a decoder back to a position.
