@@ -81,8 +81,18 @@ func (e *evaluator) finishTile(p *gemm, t tile, sums kernel.Address) {
 	counters := graph.Counters(result.Rank())
 	touched := e.newTrace()
 	touched.followOutputs(counters)
+	rows, last := collapse(p.rows, result.Shape, counters, touched.exprs), result.Rank()-1
+	if long := longAxes(e.body.Outputs[0]); e.machine.Boxes && t.siblings == nil && len(rows) == 1 &&
+		len(long) > 0 && long[len(long)-1] == rows[0].axis && result.Shape[last] != dim.One {
+		// The output is transposed. Vectors then run down the tile, since strided loads are quicker than strided stores.
+		axis, ones := rows[0].axis, slices.Repeat([]dim.Expr{dim.One}, last+1)
+		tile := box{origin: graph.With(graph.With(t.index, axis, t.row), last, t.column), start: sums, scope: e.top}
+		tile.capacity, tile.strides = graph.With(graph.With(ones, axis, t.mostRows), last, t.mostColumns), graph.With(ones, axis, t.mostColumns)
+		e.finishBox(e.top, result, tile, graph.With(graph.With(ones, axis, t.rows), last, t.columns))
+		return
+	}
 	e.loop(e.top, t.rows, false, func(s *scope, r dim.Expr) {
-		index := e.spread(t.index, collapse(p.rows, result.Shape, counters, touched.exprs), t.row.Add(r))
+		index := e.spread(t.index, rows, t.row.Add(r))
 		index[result.Rank()-1] = t.column
 		for _, other := range t.siblings {
 			e.keep(s, other.result, index, plus(other.sums, r.Mul(t.mostColumns)))

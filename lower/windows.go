@@ -189,9 +189,13 @@ func (e *evaluator) windows(w *sliding) (tasks, work dim.Expr) {
 	// Windows are jammed along the innermost axis on which they slide, unless the lanes have that.
 	across := slices.DeleteFunc(slices.Clone(w.moves), func(axis int) bool { return axis == w.lanes })
 	planar, jam, row := len(across) < len(w.moves), -1, -1
-	if limit(w.lanes, windowChannels, kernel.Panel); planar {
+	channels, height := windowChannels, windowRows
+	if !dim.Product(graph.Permute(w.In[0].Shape, w.taps)...).AtMost(dim.Const(5 * 5)) { // so that the rows of one window still fit
+		channels, height = channels/2, height*2
+	}
+	if limit(w.lanes, channels, kernel.Panel); planar {
 		limit(w.lanes, planeColumns, kernel.Panel)
-	} else if result.Shape[w.lanes].AtMost(dim.Const(2 * windowChannels)) {
+	} else if result.Shape[w.lanes].AtMost(dim.Const(2 * channels)) {
 		capacity[w.lanes] = result.Shape[w.lanes]
 	}
 	if len(across) > 0 {
@@ -200,7 +204,7 @@ func (e *evaluator) windows(w *sliding) (tasks, work dim.Expr) {
 	}
 	if len(across) > 1 {
 		row = across[len(across)-2]
-		limit(row, windowRows, 1)
+		limit(row, height, 1)
 	}
 	origin, extents, tasks, _ := e.divideShape(result.Shape, capacity, result.Order())
 
@@ -210,7 +214,7 @@ func (e *evaluator) windows(w *sliding) (tasks, work dim.Expr) {
 		part[jam] = e.let(extents[jam].CeilDiv(dim.Const(jammedWindows))).Times(jammedWindows)
 	}
 	if planar {
-		part[w.lanes] = e.let(extents[w.lanes].CeilDiv(dim.Const(kernel.Panel))).Times(kernel.Panel)
+		part[w.lanes] = e.let(extents[w.lanes].CeilDiv(dim.Const(kernel.Panel / 2))).Times(kernel.Panel / 2)
 	}
 	var overhangs []int
 	for imageAxis := range w.index {
