@@ -199,7 +199,7 @@ func (a *online) prefetch(s *scope, v *graph.Value, index func(i dim.Expr) []dim
 		}
 	}
 	from, isStored := a.locate(v, at)
-	if step, start, _ := from.Offset.Linear(i); isStored && step == dim.One && length.Terms() == nil && length.Offset() <= longest {
+	if step, start, linear := from.Offset.Linear(i); isStored && linear && step == dim.One && length.Terms() == nil && length.Offset() <= longest {
 		from.Offset = start.Plus(ahead / v.Elem.Size())
 		s.add(&kernel.Prefetch{From: a.address(from), Type: v.Elem, Count: int(length.Offset()), Once: ahead > 0})
 	}

@@ -2,6 +2,7 @@ package vector
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/smelt/smelt/codegen/internal/mach"
@@ -111,7 +112,7 @@ func (s *selector) atom(a *dim.Atom) poly {
 	if p, ok := s.symbols[nameOf(a)]; ok {
 		return p
 	} else if a.Op <= dim.OpOverflow {
-		refuse("the index %v", a.Expr())
+		panic(fmt.Sprintf("vector: nothing defines the index %v", a.Expr()))
 	}
 	x, y := s.word(a.A), s.word(a.B)
 	switch a.Op {

@@ -21,6 +21,12 @@ var regressions = map[string]struct{ model, inputs, outputs string }{
 			nan = BitCast<to = 1>(bits)  chosen = Where(c, nan, one)  y = BitCast<to = 12>(chosen) }`,
 		"bool {true}", "uint32 {4290772993}",
 	},
+	"attention to constant values, which are packed": {
+		`g(float[1, n] q, float[2, n] k) => (y) <float[2, 17] v = {
+			1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 3, 2, 1, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 8, 7, 6, 5}> {
+			kt = Transpose(k)  scores = MatMul(q, kt)  weights = Softmax(scores)  y = MatMul(weights, v) }`,
+		"float[1, 2] {1, 2}, float[2, 2] {3, 4, 3, 4}", "float[1, 17] {2, 2, 2, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 11, 11, 11, 11}",
+	},
 }
 
 func TestRegressions(t *testing.T) {
