@@ -136,6 +136,18 @@ CASES = [
         [normal(2, 260)],
         codes=random.integers(-99, 99, (260, 256), np.int8),
     ),
+    case(
+        "trees",
+        """g(float[N,3] x) => (float[N,1] y) {
+        y = ai.onnx.ml.TreeEnsembleRegressor<n_targets=1,
+            nodes_treeids=[0,0,0,0,0,1,1,1], nodes_nodeids=[0,1,2,3,4,0,1,2], nodes_featureids=[0,0,2,0,0,1,0,0],
+            nodes_modes=["BRANCH_LEQ","LEAF","BRANCH_LEQ","LEAF","LEAF","BRANCH_LEQ","LEAF","LEAF"],
+            nodes_values=[-0.5,0.0,0.25,0.0,0.0,0.0,0.0,0.0],
+            nodes_truenodeids=[1,0,3,0,0,1,0,0], nodes_falsenodeids=[2,0,4,0,0,2,0,0],
+            target_treeids=[0,0,0,1,1], target_nodeids=[1,3,4,1,2], target_ids=[0,0,0,0,0],
+            target_weights=[1.0,2.0,4.0,8.0,16.0]>(x) }""",
+        [normal(20, 3)],
+    ),
 ]
 
 if __name__ == "__main__":

@@ -25,7 +25,7 @@ func contents(version int) []string {
 			both = append(both, name+"(")
 		}
 	}
-	return append(both, `"form":"panels"`, `"form":"nibbles"`, `"form":"winograd2"`, `"form":"winograd4"`, `"only":true`, `"size":1`, `"size":2`, `"size":4`)
+	return append(both, `"form":"panels"`, `"form":"nibbles"`, `"form":"winograd2"`, `"form":"winograd4"`, `"only":true`, `"size":1`, `"size":2`, `"size":4`, "SumPackedForest")
 }
 
 // TestStoredArtifactsStillRun, in the root package, runs the samples. This one checks that they leave nothing out.
