@@ -95,8 +95,12 @@ func (t *target) encode(out *mach.Assembler, s *mach.Step) {
 		if d != c && (d == a || d == b) {
 			sum = scratch
 		}
+		form := t[op][s.Kind][0]
+		if s.N > 0 {
+			form = e.withLane(byLane[op][s.Kind], s.N-1, s.Kind)
+		}
 		e.copy(sum, c)
-		e.fill(t[op][s.Kind][0], sum, a, b, c)
+		e.fill(form, sum, a, b, c)
 		e.copy(d, sum)
 	default:
 		if op == mach.Swap && s.N == 8 {
@@ -106,6 +110,14 @@ func (t *target) encode(out *mach.Assembler, s *mach.Step) {
 			e.fill(part, d, a, b, c)
 		}
 	}
+}
+
+func (e encoder) withLane(t template, lane int, k mach.Kind) template {
+	word := uint32(lane * k.Size() / 4)
+	if t.bits |= word>>1<<11 | word&1<<21; e.Listed {
+		t.text += fmt.Sprintf("[%d]", lane)
+	}
+	return t
 }
 
 func fields(d, n, m uint8) uint32 { return uint32(m)<<16 | uint32(n)<<5 | uint32(d) }

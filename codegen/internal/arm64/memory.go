@@ -55,8 +55,12 @@ func (e encoder) transfer(t transfer, r uint8, at mach.Operand) {
 		word = t.bits | uint32(offset)&511<<12
 		t.name = strings.Replace(t.name[:2]+"u"+t.name[2:], "prufm", "prfum", 1)
 	default:
-		e.addNumber(x16, base, at.N)
-		word, base, offset = t.bits|1<<24, x16, 0
+		// Whole pages of 4 KiB take one addition, and the rest fits in the transfer if it is aligned.
+		if offset &= 1<<12 - 1; offset%t.size != 0 {
+			offset = 0
+		}
+		e.addNumber(x16, base, at.N-int64(offset))
+		word, base = t.bits|1<<24|uint32(offset/t.size)<<10, x16
 	}
 	if e.Listed {
 		t.name += " " + t.register + ", [x%d, #%d]"

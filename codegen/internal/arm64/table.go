@@ -123,6 +123,16 @@ var neon = []row{
 
 var sdot = []row{{DotSigned, i32, "sdot vD.4s, vA.16b, vB.16b", 0x4e809400}}
 
+// The forms that multiply by one lane of B, whose number goes to bits 11 and 21.
+var byLane = [Ops][Kinds]template{
+	FMA: {
+		F32: {"fmla vD.4s, vA.4s, vB.s", 0x4f801000, "DAB"},
+		F64: {"fmla vD.2d, vA.2d, vB.d", 0x4fc01000, "DAB"},
+	},
+	DotSigned: {I32: {"sdot vD.4s, vA.16b, vB.4b", 0x4f80e000, "DAB"}},
+	DotPairs:  {F32: {"bfdot vD.4s, vA.8h, vB.2h", 0x4f40f000, "DAB"}},
+}
+
 // The target, without and with the dot products of bytes and of bfloat16.
 var (
 	NEON     = newTarget(neon)
@@ -159,7 +169,7 @@ type target [Ops][Kinds][]template
 func newTarget(tables ...[]row) func() *ISA {
 	return sync.OnceValue(func() *ISA {
 		t := &target{}
-		isa := &ISA{Arch: "arm64", Width: 16, Argument: 0, Frame: 1, Encode: t.encode, Patch: patch}
+		isa := &ISA{Arch: "arm64", Width: 16, Argument: 0, Frame: 1, ByLane: true, Encode: t.encode, Patch: patch}
 		// x16 and x17 are the encoder's, x18 is the platform's, and those from x27 on are Go's.
 		isa.Registers[General] = []uint8{0, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 19, 20, 21, 22, 23, 24, 25, 26}
 		for r := range uint8(scratch) {
@@ -168,6 +178,7 @@ func newTarget(tables ...[]row) func() *ISA {
 		for _, k := range append(ints, int16s...) {
 			isa.Forms[ShlN][k], isa.Forms[ShrN][k] = Exists, Exists
 		}
+		isa.Forms[ShrN][U8] = Exists
 		for _, r := range slices.Concat(tables...) {
 			for _, k := range r.kinds {
 				t[r.op][k], isa.Forms[r.op][k] = append(t[r.op][k], newTemplate(r.text, r.bits, k)), Exists

@@ -81,11 +81,18 @@ func (e encoder) compare(a uint8, b mach.Operand) {
 }
 
 func (e encoder) addNumber(d, a uint8, n int64) {
+	word, text, size := uint32(0x91000000), "add x%d, x%d, #%d", n
+	if n < 0 {
+		word, text, size = 0xd1000000, "sub x%d, x%d, #%d", -n
+	}
 	switch {
-	case 0 <= n && n < 1<<12:
-		e.emit(0x91000000|uint32(n)<<10|fields(d, a, 0), "add x%d, x%d, #%d", int(d), int(a), int(n))
-	case -1<<12 < n && n < 0:
-		e.emit(0xd1000000|uint32(-n)<<10|fields(d, a, 0), "sub x%d, x%d, #%d", int(d), int(a), int(-n))
+	case uint64(size) < 1<<12:
+		e.emit(word|uint32(size)<<10|fields(d, a, 0), text, int(d), int(a), int(size))
+	case uint64(size) < 1<<24 && size%(1<<12) == 0:
+		if e.Listed {
+			text += ", lsl #12"
+		}
+		e.emit(word|1<<22|uint32(size>>12)<<10|fields(d, a, 0), text, int(d), int(a), int(size>>12))
 	default:
 		e.number(x17, n)
 		e.fill(arithmetic[mach.Add], d, a, x17, 0)

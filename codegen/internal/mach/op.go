@@ -153,6 +153,8 @@ type ISA struct {
 	Indexed   bool             // an address with an index costs no more than one without
 	// BypassesCaches is whether what is read once comes quicker with a non-temporal prefetch.
 	BypassesCaches bool
+	// ByLane is whether FMA, DotSigned and DotPairs can take one lane of b for all of it: lane N-1, if N is not 0.
+	ByLane bool
 
 	// Forms says which operations there are. Every ISA has Move, Load and Store, and those on Words
 	// that Builder offers; it takes a constant or memory as what is moved, and as the second Word.

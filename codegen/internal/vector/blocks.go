@@ -45,7 +45,11 @@ func (s *selector) blockContract(c *kernel.BlockContract) {
 	_, mostRows := c.Rows.Bounds()
 	for group := max(2/p.perPanel, 1); group > 0; group-- {
 		vectors := group * p.perPanel
-		highest := min((len(s.Registers[Vector])-vectors-2-p.temporaries)/vectors, maxBlockRows, int(min(mostRows, maxBlockRows)))
+		perRow := vectors // registers
+		if p.addLane != nil {
+			perRow++
+		}
+		highest := min((len(s.Registers[Vector])-vectors-2-p.temporaries)/perRow, maxBlockRows, int(min(mostRows, maxBlockRows)))
 		limit := s.WordN(Sub, panels, group-1)
 		if group > 1 { // few rows wait for memory, which is quickest when read from start to end
 			limit = s.Word(Mul, limit, s.Word(Lt, s.Int(2), rows))
@@ -119,6 +123,9 @@ func (p *blockProduct) sumRun(a poly, rows int, b poly, panels int) []Value {
 	const wordBytes = 4 * kernel.Panel // of a panel
 	vectors, depth := panels*p.perPanel, p.Blocks*p.Block
 	rowBytes, panelBytes, words := depth*p.Left.Size(), depth/p.PerWord()*wordBytes, p.run/p.PerWord()
+	leftBytes := p.PerWord() * p.Left.Size() // that go with a word
+	// On Arm a load is an instruction of its own, so a tile with registers to spare loads each word once.
+	keepsWords := p.Arch == "arm64" && rows <= maxBlockRows/2
 	chains, unroll := 1, words
 	if p.Left == dtype.Float32 {
 		chains, unroll = max(fewestChains/(rows*vectors), 1), min(max(fewestChains/rows, 1), words)
@@ -128,24 +135,39 @@ func (p *blockProduct) sumRun(a poly, rows int, b poly, panels int) []Value {
 		sums[i] = p.start()
 	}
 	p.For(p.Int(0), p.Int(int64(words)), unroll, func(word Value) {
-		left, right := p.address(a.add(p.poly(word), int64(p.PerWord()*p.Left.Size()))), p.address(b.add(p.poly(word), wordBytes))
-		for range unroll {
+		left, right := p.address(a.add(p.poly(word), int64(leftBytes))), p.address(b.add(p.poly(word), wordBytes))
+		lanes, loaded := make([]Value, rows), make([]Value, vectors)
+		for w := range unroll {
 			for i := range panels {
 				p.PrefetchOnce(right.Plus(i*panelBytes + fetchAhead))
 			}
 			for i, part := range p.parts {
 				codes, chain := make([]Value, vectors), sums[i%chains*rows*vectors:]
 				for v := range codes {
-					codes[v] = part.right(p.Read(Load, I32, p.Width, right.Plus(v/p.perPanel*panelBytes+v%p.perPanel*p.Width), 0))
+					if i == 0 || !keepsWords {
+						loaded[v] = p.Read(Load, I32, p.Width, right.Plus(v/p.perPanel*panelBytes+v%p.perPanel*p.Width), 0)
+					}
+					codes[v] = part.right(loaded[v])
 				}
 				for r := range rows {
-					x := part.left(p.Read(Splat, I32, 4, left.Plus(r*rowBytes+part.offset), 0))
+					offset := w*leftBytes + part.offset
+					at := left.Plus(r*rowBytes + offset)
+					if p.addLane != nil {
+						if offset%p.Width == 0 {
+							lanes[r] = p.Read(Load, I32, min(unroll*leftBytes, p.Width), at, 0)
+						}
+						for v, code := range codes {
+							p.addLane(lanes[r], offset%p.Width/4, code, chain[r*vectors+v])
+						}
+						continue
+					}
+					x := part.left(p.Read(Splat, I32, 4, at, 0))
 					for v, code := range codes {
 						chain[r*vectors+v] = p.unpacker.add(x, code, chain[r*vectors+v])
 					}
 				}
 			}
-			left, right = left.Plus(p.PerWord()*p.Left.Size()), right.Plus(wordBytes)
+			right = right.Plus(wordBytes)
 		}
 	})
 	for i, sum := range sums[rows*vectors:] {
@@ -179,9 +201,12 @@ func (p *blockProduct) addScaled(sums []Value, vectors int, f blockFactors, tota
 			leftScale = p.Read(Splat, F32, 4, f.aScales.Plus(4*r*p.Blocks), 0)
 		}
 		for v, sum := range sums[r*vectors:][:vectors] {
-			if sum = p.toFloats(sum); leftScale == 0 {
+			switch sum = p.toFloats(sum); {
+			case leftScale == 0:
 				sum = p.Op(FMA, F32, leftSum, minusZeros[v], sum)
-			} else {
+			case p.Arch == "arm64": // whose FMA overwrites its addend, which a row's vectors would share
+				sum = p.Op(FMA, F32, leftSum, minusZeros[v], p.Op(Mul, F32, sum, leftScale))
+			default:
 				sum = p.Op(FMA, F32, sum, leftScale, p.Op(Mul, F32, leftSum, minusZeros[v]))
 			}
 			p.Write(F32, p.Width, total(r, v), p.Op(FMA, F32, sum, scales[v], p.Read(Load, F32, p.Width, total(r, v), 0)), 0)

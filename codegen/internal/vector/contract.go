@@ -64,7 +64,7 @@ func (s *selector) contract(c *kernel.Contract) {
 		}
 		done = s.For(done, limit, group, func(panel mach.Value) {
 			if once {
-				p.columns(s.poly(panel), vectors, rows, s.Int(1), int(min(fewest, int64(height))), int(min(int64(height), most)))
+				p.columns(s.poly(panel), vectors, rows, s.Int(1), int(min(fewest, int64(height))), int(min(int64(height), most)), false)
 			} else {
 				p.share(s.poly(panel), vectors, rows, fewest, most)
 			}
@@ -87,7 +87,7 @@ func (p *contraction) tileRows(vectors int) int {
 	if p.bias != 0 {
 		free -= vectors + 1
 	}
-	for rows > 0 && rows*vectors+min(rows, vectors) > free {
+	for rows > 0 && (rows*vectors+min(rows, vectors) > free || p.byLane != 0 && rows*vectors+rows > free) {
 		rows--
 	}
 	return rows
@@ -97,28 +97,35 @@ func (p *contraction) tileRows(vectors int) int {
 func (p *contraction) share(panel poly, vectors int, rows mach.Value, fewest, most int64) {
 	height := p.tileRows(vectors)
 	tiles := p.FloorDiv(p.WordN(mach.Add, rows, height-1), p.Int(int64(height)), true)
+	shared := p.bias != 0 && most > int64(height)
+	if shared {
+		b := p.compact(p.b.add(p.product(panel, p.bPanel), 1))
+		for v, excess := range p.accumulate(nil, true, poly{}, b, panel, vectors, p.Int(0), p.Int(1)) {
+			p.Write(p.kind, p.Width, p.Stage(v, p.Width), excess, 0)
+		}
+	}
 	// Even shares of more rows than a tile holds are at least half as high.
-	p.columns(panel, vectors, rows, tiles, int(min(fewest, int64(height+1)/2)), int(min(int64(height), most)))
+	p.columns(panel, vectors, rows, tiles, int(min(fewest, int64(height+1)/2)), int(min(int64(height), most)), shared)
 }
 
 // columns shares the rows evenly among the tiles, so that none is much lower than the others.
-func (p *contraction) columns(panel poly, vectors int, rows, tiles mach.Value, lowest, highest int) {
+func (p *contraction) columns(panel poly, vectors int, rows, tiles mach.Value, lowest, highest int, sharedExcess bool) {
 	var row poly
 	done := p.Int(0)
 	for height := highest; height >= lowest; height-- {
 		first := p.poly(done)
 		high := p.Word(mach.Min, tiles, p.Word(mach.Sub, rows, p.WordN(mach.Mul, tiles, height-1)))
 		done = p.For(done, high, 1, func(tile mach.Value) {
-			p.tile(p.compact(row.add(p.poly(tile).add(first, -1), int64(height))), height, panel, vectors, tile, tiles)
+			p.tile(p.compact(row.add(p.poly(tile).add(first, -1), int64(height))), height, panel, vectors, tile, tiles, sharedExcess)
 		})
 		row = p.compact(row.add(p.poly(done).add(first, -1), int64(height)))
 	}
 }
 
 // tile computes the sums of some rows and panels in registers. It is the nth of the tiles that
-// share those panels.
-func (p *contraction) tile(row poly, rows int, panel poly, vectors int, n, tiles mach.Value) {
-	panels := (vectors + p.perPanel - 1) / p.perPanel
+// share those panels. The excess, which is the products of the bias, is the same for them all, and
+// with sharedExcess it lies in the frame.
+func (p *contraction) tile(row poly, rows int, panel poly, vectors int, n, tiles mach.Value, sharedExcess bool) {
 	c := p.compact(p.c.add(p.product(row, p.cRow), 1).add(panel, int64(kernel.Panel*p.kind.Size())))
 	a := p.compact(p.a.add(p.product(row, p.aRow), 1))
 	b := p.compact(p.b.add(p.product(panel, p.bPanel), 1))
@@ -141,8 +148,24 @@ func (p *contraction) tile(row poly, rows int, panel poly, vectors int, n, tiles
 	}, func() {
 		eachSum(func(sum mach.Value, at mach.Address) { p.Set(sum, p.Read(mach.Load, p.kind, p.Width, at, 0)) })
 	})
-	all := sums
-	if p.bias != 0 {
+	excess := p.accumulate(sums, p.bias != 0 && !sharedExcess, a, b, panel, vectors, n, tiles)
+	if sharedExcess {
+		for v := range vectors {
+			excess = append(excess, p.Read(mach.Load, p.kind, p.Width, p.Stage(v, p.Width), 0))
+		}
+	}
+	if len(excess) > 0 {
+		for i, sum := range sums {
+			p.Set(sum, p.Op(mach.Sub, p.kind, sum, excess[i%vectors]))
+		}
+	}
+	eachSum(func(sum mach.Value, at mach.Address) { p.Write(p.kind, p.Width, at, sum, 0) })
+}
+
+// accumulate adds the products of the whole depth to sums. If asked, it also returns their excess.
+func (p *contraction) accumulate(sums []mach.Value, withExcess bool, a, b, panel poly, vectors int, n, tiles mach.Value) []mach.Value {
+	all, rows, panels := sums, len(sums)/vectors, (vectors+p.perPanel-1)/p.perPanel
+	if withExcess {
 		for range vectors {
 			all = append(all, p.Var(p.kind, p.Lanes(p.kind, 0)))
 		}
@@ -151,7 +174,11 @@ func (p *contraction) tile(row poly, rows int, panel poly, vectors int, n, tiles
 	// The loop's own instructions must fit in the slots that the FMAs leave: on a processor that
 	// issues four a cycle, that takes some 24 FMAs a turn.
 	unroll := 1
-	if rows > maxTileRows/2 && len(sums) <= 12 {
+	if p.byLane != 0 {
+		unroll = p.Width / p.kind.Size() // a step for each lane
+		// Arm's loads have short offsets, and would each need an addition for one far into scratch memory.
+		a, b = p.poly(p.value(a)), p.poly(p.value(b))
+	} else if rows > maxTileRows/2 && len(sums) <= 12 {
 		unroll = 4 / len(p.passes)
 	}
 	ahead, pace := p.lookAhead(panel, panels, unroll, n, tiles)
@@ -162,20 +189,25 @@ func (p *contraction) tile(row poly, rows int, panel poly, vectors int, n, tiles
 				p.Prefetch(p.address(ahead.add(p.product(p.poly(k), pace), 1)))
 			}
 			left := p.addresses(a.add(p.poly(k), int64(p.kind.Size())), p.aRow, rows)
+			var lanes []mach.Value
+			if p.byLane != 0 && steps > 1 {
+				for _, at := range left {
+					lanes = append(lanes, p.passes[0].left(p.Read(mach.Load, p.kind, p.Width, at, 0)))
+				}
+			}
 			for i := range steps {
 				right := p.addresses(b.add(p.product(p.poly(k).plus(i), p.bDepth), 1), p.bPanel, panels)
+				if lanes != nil {
+					p.laneStep(all, vectors, lanes, i, right)
+					continue
+				}
 				for _, pass := range p.passes {
 					p.step(pass, all, vectors, left, i*p.kind.Size(), right)
 				}
 			}
 		})
 	}
-	if excess := all[len(sums):]; len(excess) > 0 {
-		for i, sum := range sums {
-			p.Set(sum, p.Op(mach.Sub, p.kind, sum, excess[i%vectors]))
-		}
-	}
-	eachSum(func(sum mach.Value, at mach.Address) { p.Write(p.kind, p.Width, at, sum, 0) })
+	return all[len(sums):]
 }
 
 func (p *contraction) addresses(first, stride poly, n int) []mach.Address {
@@ -190,7 +222,7 @@ func (p *contraction) addresses(first, stride poly, n int) []mach.Address {
 // the other passes through one.
 func (p *contraction) step(pass pass, sums []mach.Value, vectors int, rows []mach.Address, depth int, panels []mach.Address) {
 	left, right := make([]mach.Value, len(sums)/vectors), make([]mach.Value, vectors)
-	if p.bias != 0 {
+	if len(left) > len(rows) {
 		left[len(rows)] = p.bias
 	}
 	for i := range sums {
@@ -199,11 +231,30 @@ func (p *contraction) step(pass pass, sums []mach.Value, vectors int, rows []mac
 			r, v = i%len(left), i/len(left)
 		}
 		if right[v] == 0 {
-			right[v] = pass.right(p.Read(mach.Load, p.kind, p.Width, panels[v/p.perPanel].Plus(v%p.perPanel*p.Width), 0))
+			right[v] = pass.right(p.column(panels, v))
 		}
 		if left[r] == 0 {
 			left[r] = pass.left(p.Read(mach.Splat, p.kind, p.kind.Size(), rows[r].Plus(depth), 0))
 		}
 		p.Set(sums[r*vectors+v], p.add(left[r], right[v], sums[r*vectors+v]))
 	}
+}
+
+// laneStep is step where each row has a register with several depths, one in each lane. That spares
+// the broadcasts, which on Arm take the same pipes as the products.
+func (p *contraction) laneStep(sums []mach.Value, vectors int, rows []mach.Value, lane int, panels []mach.Address) {
+	if len(sums) > len(rows)*vectors {
+		rows = append(rows, p.bias)
+	}
+	for v := range vectors {
+		right := p.column(panels, v)
+		for r, left := range rows {
+			p.Set(sums[r*vectors+v], p.OpN(p.byLane, p.kind, lane+1, right, left, sums[r*vectors+v]))
+		}
+	}
+}
+
+// column loads the vth vector of one step of the right operand.
+func (p *contraction) column(panels []mach.Address, v int) mach.Value {
+	return p.Read(mach.Load, p.kind, p.Width, panels[v/p.perPanel].Plus(v%p.perPanel*p.Width), 0)
 }

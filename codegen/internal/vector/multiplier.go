@@ -10,6 +10,7 @@ import (
 type multiplier struct {
 	passes      []pass
 	add         func(left, right, sum Value) Value
+	byLane      Op    // what add does, if the target can take its left operand from a lane; or 0
 	temporaries int   // the registers that add needs
 	bias        Value // if not 0, a pass adds this to each row, and its products are taken off again
 }
@@ -22,6 +23,9 @@ func asLoaded(v Value) Value { return v }
 func (s *selector) multiplier(c *kernel.Contract) multiplier {
 	m := multiplier{passes: []pass{{asLoaded, asLoaded}}}
 	fused := func(op Op, k Kind) func(a, b, sum Value) Value {
+		if s.ByLane && s.Has(op, k) {
+			m.byLane = op
+		}
 		return func(a, b, sum Value) Value { return s.op(op, k, a, b, sum) }
 	}
 	pairs := func(a, b, sum Value) Value { return s.Op(Add, I32, s.Op(DotShorts, I32, a, b), sum) }
@@ -33,6 +37,7 @@ func (s *selector) multiplier(c *kernel.Contract) multiplier {
 		even := func(v Value) Value { return s.shift(ShlN, U32, v, 16) }
 		odd := func(v Value) Value { return s.Op(And, U32, v, s.Lanes(U32, 0xffff0000)) }
 		m.add, m.temporaries, m.passes = fused(FMA, F32), 1, []pass{{even, even}, {odd, odd}}
+		m.byLane = 0 // both passes would have to stay in registers
 	case c.Type.IsFloat():
 		m.add = fused(FMA, kindOf(c.Type))
 	case c.Type != dtype.Uint8:

@@ -10,7 +10,8 @@ import (
 type unpacker struct {
 	parts       []part
 	start       func() Value
-	add         func(left, codes, sum Value) Value // gives the next sum
+	add         func(left, codes, sum Value) Value           // gives the next sum
+	addLane     func(left Value, lane int, codes, sum Value) // in place of add, if the target can multiply by a lane
 	toFloats    func(sum Value) Value
 	temporaries int // the registers that add needs
 	bias        int // by how much the parts lower each code
@@ -34,9 +35,17 @@ func (s *selector) unpacker(c *kernel.BlockContract) unpacker {
 			return sum
 		}
 	}
+	byLane := func(op Op, k Kind) {
+		if s.ByLane {
+			u.addLane = func(left Value, lane int, codes, sum Value) { s.Set(sum, s.OpN(op, k, lane+1, codes, left, sum)) }
+		}
+	}
 	// field shifts a word down, and keeps the lowest code in each of its lanes of kind k.
 	field := func(k Kind, shift int) func(Value) Value {
 		return func(word Value) Value {
+			if k == U8 && shift+c.Bits == 8 && s.Has(ShrN, U8) {
+				return s.shift(ShrN, U8, word, shift)
+			}
 			if word = s.shift(ShrN, U32, word, shift); k.Size()*8 == c.Bits || k == U32 && shift+c.Bits == 32 {
 				return word
 			}
@@ -49,6 +58,7 @@ func (s *selector) unpacker(c *kernel.BlockContract) unpacker {
 			u.parts = append(u.parts, part{pass{asLoaded, code}, 4 * i})
 		}
 		u.add, u.toFloats = inPlace(func(left, codes, sum Value) Value { return s.Op(FMA, F32, left, codes, sum) }), asLoaded
+		byLane(FMA, F32)
 		return u
 	}
 
@@ -60,6 +70,7 @@ func (s *selector) unpacker(c *kernel.BlockContract) unpacker {
 		u.add = inPlace(func(left, codes, sum Value) Value { return s.Op(Dot, I32, codes, left, sum) })
 	case s.Has(DotSigned, I32):
 		u.add = inPlace(func(left, codes, sum Value) Value { return s.Op(DotSigned, I32, codes, left, sum) })
+		byLane(DotSigned, I32)
 		if c.Bits == 8 {
 			u.bias, u.parts[0].right = 128, func(word Value) Value { return s.Op(Xor, I32, word, s.Lanes(U8, 0x80)) }
 		}
