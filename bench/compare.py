@@ -1,7 +1,8 @@
 """Prints Markdown tables of smelt's time, start-up time and peak memory beside its peers'.
 
-A case is a folder with model.onnx and test_data_set_0/input_K.pb. The runtimes take turns, each in
-a process of its own, and each keeps its best figures of all the rounds.
+A case is a folder with model.onnx and test_data_set_0/input_K.pb, or the name of a model or a suite in
+bench/models. The runtimes take turns, each in a process of its own, and each keeps its best figures of
+all the rounds.
 """
 
 import argparse
@@ -57,9 +58,21 @@ def compare(case: Path, threads: int, args: argparse.Namespace) -> dict[str, Fig
     return best
 
 
+def folders(cases: list[str]) -> list[Path]:
+    """Makes the cases that are given by name."""
+    found = [Path(case) for case in cases if Path(case, "model.onnx").exists()]
+    if names := [case for case in cases if Path(case) not in found]:
+        make = Path(__file__).parent / "models" / "make"
+        made = subprocess.run([str(make), *names], stdout=subprocess.PIPE, text=True, check=False)
+        if made.returncode:
+            sys.exit(made.returncode)
+        found += map(Path, made.stdout.splitlines())
+    return found
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="+", type=Path)
+    parser.add_argument("cases", nargs="*", default=["zoo", "wide"], help="default: zoo wide")
     parser.add_argument("--compile", required=True, help="the built command")
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
@@ -67,13 +80,13 @@ def main() -> None:
     parser.add_argument("--seconds", default="1")
     args = parser.parse_args()
 
-    runtimes = ["smelt", *args.peers]
+    cases, runtimes = folders(args.cases), ["smelt", *args.peers]
     print("Each cell has smelt, " + ", ".join(f"{name} {version(name)}" for name in args.peers))
     for threads in args.threads:
         print(f"\nThreads: {threads}\n\n| model | ms a run | speed-up | ms to the first result | peak MiB |")
         print("|---|---|---|---|---|")
         speedups: dict[str, list[float]] = {name: [] for name in args.peers}
-        for case in args.cases:
+        for case in cases:
             best = compare(case, threads, args)
             ratios = {name: best[name]["time"] / best["smelt"]["time"] for name in args.peers if name in best}
             for name, ratio in ratios.items():
