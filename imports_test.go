@@ -33,7 +33,7 @@ var order = strings.Fields(`
 
 	internal/atomicfile internal/mapfile internal/suggest internal/tolerance
 
-	internal/ir/lex internal/ir/dim internal/ir/point internal/ir/kernel internal/ir/graph internal/ir/reference internal/ir/fold
+	internal/ir/spread internal/ir/lex internal/ir/dim internal/ir/point internal/ir/kernel internal/ir/graph internal/ir/reference internal/ir/fold
 	internal/ir/weights internal/ir/plan internal/ir/numbered ir internal/report
 
 	internal/model/onnxpb internal/model/specialise internal/model/settings internal/model/device

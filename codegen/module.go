@@ -5,10 +5,8 @@
 package codegen
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -18,6 +16,7 @@ import (
 	"github.com/smelt/smelt/codegen/internal/portable"
 	"github.com/smelt/smelt/codegen/internal/vector"
 	"github.com/smelt/smelt/internal/ir/kernel"
+	"github.com/smelt/smelt/internal/ir/spread"
 	"github.com/smelt/smelt/internal/support/cpu"
 )
 
@@ -96,28 +95,19 @@ func (m *Module) Generate(numbers ...int) (err error) {
 // machineCode gives each kernel either machine code or the reason why it has none. Only a refusal
 // by the generator or by the system is such a reason: any other failure is an error.
 func (m *Module) machineCode(numbers []int, codes []code) error {
-	programs, errs := make([][]byte, len(numbers)), make([]error, len(numbers))
-	var taken atomic.Int64
-	work := func() {
-		for at := taken.Add(1) - 1; at < int64(len(numbers)); at = taken.Add(1) - 1 {
-			p, err := vector.Compile(m.isa, m.kernels[numbers[at]], false)
-			switch {
-			case errors.Is(err, errors.ErrUnsupported):
-				codes[at].fallback = err.Error()
-			case err != nil:
-				errs[at] = fmt.Errorf("kernel %d: %w", numbers[at], err)
-			default:
-				programs[at] = p.Code
-			}
+	programs := make([][]byte, len(numbers))
+	err := spread.Each(len(numbers), func(at int) error {
+		switch p, err := vector.Compile(m.isa, m.kernels[numbers[at]], false); {
+		case errors.Is(err, errors.ErrUnsupported):
+			codes[at].fallback = err.Error()
+		case err != nil:
+			return fmt.Errorf("kernel %d: %w", numbers[at], err)
+		default:
+			programs[at] = p.Code
 		}
-	}
-	var others sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), len(numbers)) - 1 {
-		others.Go(work)
-	}
-	work()
-	others.Wait()
-	if err := cmp.Or(errs...); err != nil || !slices.ContainsFunc(programs, func(p []byte) bool { return p != nil }) {
+		return nil
+	})
+	if err != nil || !slices.ContainsFunc(programs, func(p []byte) bool { return p != nil }) {
 		return err
 	}
 	region, refused := execmem.Load(programs)

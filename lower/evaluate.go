@@ -3,7 +3,6 @@ package lower
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
@@ -77,14 +76,14 @@ func (e *evaluator) visit(v *graph.Value, index []dim.Expr) (element, []dim.Expr
 		graph.FailPastLimit("the kernel is too large: it is past the limit of %d steps", mostSteps)
 	}
 	index = slices.Clone(index)
-	var text strings.Builder
+	text := make([]byte, 0, 256)
 	for axis := range index {
 		if v.Shape[axis] == dim.One {
 			index[axis] = dim.Expr{}
 		}
-		text.WriteString(index[axis].String() + ";")
+		text = append(index[axis].Append(text), ';')
 	}
-	return element{v, text.String()}, index
+	return element{v, string(text)}, index
 }
 
 // at returns the element of v at index.

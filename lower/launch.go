@@ -1,10 +1,8 @@
 package lower
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
@@ -15,7 +13,9 @@ import (
 
 // A schedule is a kernel, and how to launch it.
 type schedule struct {
-	kernel               int
+	code                 *kernel.Kernel
+	text                 string // of the code
+	kernel               int    // its number, once the job is done
 	params               []dim.Expr
 	tasks, scratch, work dim.Expr
 	sites                []site
@@ -44,6 +44,7 @@ func (b *block) launch(body *graph.Graph, in, out []place) {
 	b.step(b.withStages(b.scheduledBy(usual, body, in, out), body, in, out))
 }
 
+// scheduledBy returns the launch for body. On a CPU it is empty until the next settle.
 func (b *block) scheduledBy(how scheduler, body *graph.Graph, in, out []place) *plan.Launch {
 	common := plan.Launch{From: b.from(), Writes: len(out)}
 	if fused, _ := b.nodeOp().(graph.Fused); fused.Body != body {
@@ -73,29 +74,30 @@ func (b *block) scheduledBy(how scheduler, body *graph.Graph, in, out []place) *
 		}
 		return &l
 	}
-	key := how.name + identity(body, strided)
-	if b.scheduled[key] == nil {
-		b.scheduled[key] = b.variants(how, body, strided, nil)
-	}
-	all := b.scheduled[key]
+	step, segment := new(plan.Launch), b.segment()
 	launches := func(v variant) []*plan.Launch {
 		if v.then == nil {
 			return []*plan.Launch{scheduled(v.schedule)}
 		}
 		both := []*plan.Launch{scheduled(v.schedule), scheduled(v.then)}
-		workspace := b.buffer(plan.Temporary, graph.Tensor(dtype.Float32, v.workspace.Mul(v.when)))
+		workspace := b.bufferIn(segment, plan.Temporary, graph.Tensor(dtype.Float32, v.workspace.Mul(v.when)))
 		for _, l := range both {
 			l.Buffers, l.Writes = append(slices.Clone(l.Buffers), workspace), l.Writes+1
 		}
 		return both
 	}
-	general := launches(all[len(all)-1])
-	step := general[0]
-	for _, v := range all[:len(all)-1] {
-		step.Variants = append(step.Variants, plan.Variant{Name: v.name, When: v.when, Launches: launches(v)})
-	}
-	if len(general) > 1 { // only a variant can have several launches
-		step.Variants = append(step.Variants, plan.Variant{Name: "two steps", When: dim.One, Launches: launches(all[len(all)-1])})
+	b.order(how, body, strided, func(all []variant) {
+		general := launches(all[len(all)-1])
+		*step = *general[0]
+		for _, v := range all[:len(all)-1] {
+			step.Variants = append(step.Variants, plan.Variant{Name: v.name, When: v.when, Launches: launches(v)})
+		}
+		if len(general) > 1 { // only a variant can have several launches
+			step.Variants = append(step.Variants, plan.Variant{Name: "two steps", When: dim.One, Launches: launches(all[len(all)-1])})
+		}
+	})
+	if b.machine.Routines { // withStages builds on the launch
+		b.settle()
 	}
 	return step
 }
@@ -143,27 +145,23 @@ func (e *evaluator) byStructure() (tasks, work dim.Expr) {
 }
 
 // schedule makes the kernel for e's body.
-func (p *program) schedule(how scheduler, e *evaluator) *schedule {
+func (j *job) schedule(e *evaluator) *schedule {
 	s := &schedule{}
-	s.tasks, s.work = how.write(e)
-	if p.record(e, s); e.handover != nil {
-		s.then, s.workspace = p.second(e), e.handover.floats
+	s.tasks, s.work = j.how.write(e)
+	if j.record(e, s); e.handover != nil {
+		s.then, s.workspace = j.second(e), e.handover.floats
 	}
 	return s
 }
 
 // record completes s with the kernel that e has written.
-func (p *program) record(e *evaluator, s *schedule) *schedule {
+func (j *job) record(e *evaluator, s *schedule) *schedule {
 	s.params, s.scratch, s.sites = e.params, e.scratch, e.sites
-	k := &kernel.Kernel{Buffers: len(e.strided), Params: len(e.params), Body: e.top.body, Library: e.library}
+	s.code = &kernel.Kernel{Buffers: len(e.strided), Params: len(e.params), Body: e.top.body, Library: e.library}
 	if e.handover != nil {
-		k.Buffers++
+		s.code.Buffers++
 	}
-	text := k.String()
-	if _, seen := p.kernels[text]; !seen {
-		p.kernels[text], p.Kernels = len(p.Kernels), append(p.Kernels, k)
-	}
-	s.kernel = p.kernels[text]
+	s.text, j.written = s.code.String(), append(j.written, s)
 	return s
 }
 
@@ -185,24 +183,37 @@ func structured(body *graph.Graph) (nodes []*graph.Node) {
 
 // identity is the same for two bodies only if they compute the same on the same strides.
 func identity(body *graph.Graph, strided []graph.Strided) string {
-	var text strings.Builder
-	ids := map[*graph.Value]int{}
+	text := make([]byte, 0, 2048)
+	ids := make(map[*graph.Value]int, len(body.Inputs)+len(body.Nodes))
 	list := func(values []*graph.Value) {
 		for _, v := range values {
 			if _, seen := ids[v]; !seen {
 				ids[v] = len(ids)
 			}
-			text.WriteString(" " + strconv.Itoa(ids[v]))
+			text = strconv.AppendInt(append(text, ' '), int64(ids[v]), 10)
 		}
-		text.WriteByte(';')
+		text = append(text, ';')
 	}
-	fmt.Fprint(&text, graph.Types(body.Inputs), strided)
+	dims := func(es ...dim.Expr) {
+		for _, e := range es {
+			text = append(e.Append(text), ',')
+		}
+		text = append(text, ';')
+	}
+	for _, v := range body.Inputs {
+		text = append(append(text, v.Elem.String()...), v.Layout.String()...)
+		dims(v.Shape...)
+	}
+	for _, s := range strided {
+		dims(s.Offset)
+		dims(s.Strides...)
+	}
 	list(body.Inputs)
 	for _, n := range body.Nodes {
-		text.WriteString(graph.Identity(n.Op))
+		text = append(text, graph.Identity(n.Op)...)
 		list(n.In)
 		list(n.Out)
 	}
 	list(body.Outputs)
-	return text.String()
+	return string(text)
 }

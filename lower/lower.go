@@ -18,7 +18,7 @@ import (
 // Lower schedules g for a machine. Any caches grow in place.
 func Lower(g *graph.Graph, m plan.Machine, caches ...plan.Cache) (_ *plan.Program, err error) {
 	defer graph.Catch(&err)
-	p := &program{machine: m, blamer: graph.NewBlamer(g), scheduled: map[string][]variant{}, kernels: map[string]int{}}
+	p := &program{machine: m, blamer: graph.NewBlamer(g), jobs: map[string]*job{}, kernels: map[string]int{}}
 	p.Graph, p.Main = g, p.block(g, &dim.Scope{}, caches)
 	if m.OwnMemory {
 		placeTransfers(p.Main)
@@ -28,10 +28,12 @@ func Lower(g *graph.Graph, m plan.Machine, caches ...plan.Cache) (_ *plan.Progra
 
 type program struct {
 	plan.Program
-	blamer    *graph.Blamer
-	machine   plan.Machine
-	scheduled map[string][]variant // by all that a schedule depends on, since layers repeat
-	kernels   map[string]int       // by text
+	blamer  *graph.Blamer
+	machine plan.Machine
+	jobs    map[string]*job // by all that a schedule depends on, since layers repeat
+	kernels map[string]int  // by text
+	open    []*job          // not yet run
+	waiting []func()        // each completes a launch, once its job has run
 }
 
 // block lowers one graph.
@@ -61,6 +63,9 @@ func (p *program) block(g *graph.Graph, bound *dim.Scope, caches []plan.Cache) *
 	b.bound.Add(graph.BareSymbols(g.Inputs)...)
 	b.placeCaches(declared, caches)
 	for _, b.node = range g.Nodes {
+		if graph.Subgraphs(b.node.Op) != nil {
+			b.settle() // or its blocks would, and take the blame for a failure
+		}
 		if err := b.lower(b.node); err != nil {
 			panic(graph.Failure{Err: fmt.Errorf("%s: %w", b.node.Label(), err)})
 		}
@@ -73,6 +78,7 @@ func (p *program) block(g *graph.Graph, bound *dim.Scope, caches []plan.Cache) *
 		}
 		b.Outputs = append(b.Outputs, out)
 	}
+	b.settle()
 	assignRegions(&b.Block)
 	return &b.Block
 }
@@ -151,10 +157,14 @@ func (b *block) from() plan.From        { return plan.From{Node: b.node} }
 func (b *block) step(s plan.Step)       { b.segment().Steps = append(b.segment().Steps, s) }
 
 func (b *block) buffer(home plan.Home, t graph.Type) *plan.Buffer {
+	return b.bufferIn(b.segment(), home, t)
+}
+
+func (b *block) bufferIn(segment *plan.Segment, home plan.Home, t graph.Type) *plan.Buffer {
 	buffer := &plan.Buffer{ID: len(b.Buffers), Home: home, Type: t}
 	b.Buffers = append(b.Buffers, buffer)
 	if home == plan.Temporary {
-		b.segment().Buffers = append(b.segment().Buffers, buffer)
+		segment.Buffers = append(segment.Buffers, buffer)
 	}
 	return buffer
 }

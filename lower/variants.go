@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/smelt/smelt/internal/ir/dim"
-	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/ir/plan"
 )
 
 // A schedule asks about sizes with evaluator.when. If only binding can answer, the kernel is
@@ -46,16 +46,16 @@ func (e *evaluator) when(name string, condition dim.Expr) bool {
 	return false
 }
 
-// variants schedules body for every way to answer the questions that given leaves open. The first
+// variants schedules j's body for every way to answer the questions that given leaves open. The first
 // variant whose condition holds is the right one, and the last is the one with "no" to all of them.
-func (p *program) variants(how scheduler, body *graph.Graph, strided []graph.Strided, given choices) (all []variant) {
-	e := newEvaluator(p.machine, body, strided)
+func (j *job) variants(m plan.Machine, given choices) (all []variant) {
+	e := newEvaluator(m, j.body, j.strided)
 	e.choices = slices.Clone(given)
-	general := variant{when: dim.One, schedule: p.schedule(how, e)}
-	for i := len(given); how.varies && i < len(e.choices); i++ {
+	general := variant{when: dim.One, schedule: j.schedule(e)}
+	for i := len(given); j.how.varies && i < len(e.choices); i++ {
 		answers := slices.Clone(e.choices[:i+1])
 		answers[i].holds = true
-		all = append(all, p.variants(how, body, strided, answers)...)
+		all = append(all, j.variants(m, answers)...)
 	}
 	var names []string
 	for _, q := range given {

@@ -18,9 +18,9 @@ func (e *evaluator) workspace(floats dim.Expr, second func(*evaluator, kernel.Ad
 }
 
 // second schedules the kernel that e has handed over to.
-func (p *program) second(e *evaluator) *schedule {
-	next, s := newEvaluator(p.machine, e.body, e.strided), &schedule{}
+func (j *job) second(e *evaluator) *schedule {
+	next, s := newEvaluator(e.machine, e.body, e.strided), &schedule{}
 	next.handover = e.handover
 	s.tasks, s.work = e.handover.second(next, kernel.Address{Buffer: len(e.strided)})
-	return p.record(next, s)
+	return j.record(next, s)
 }

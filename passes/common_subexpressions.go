@@ -8,22 +8,26 @@ import (
 
 // commonSubexpressions computes once what several nodes compute alike.
 func commonSubexpressions(_ *Optimizer, g *graph.Graph) *graph.Graph {
-	ids, seen := map[*graph.Value]int{}, map[string][]*graph.Value{}
+	ids, seen := make(map[*graph.Value]int, len(g.Nodes)), make(map[string][]*graph.Value, len(g.Nodes))
+	var key []byte
 	return graph.Rewrite(g, func(r *graph.Rewriter, n *graph.Node) []*graph.Value {
 		if len(n.Out) == 0 || graph.Declares(n.Op) && (graph.Subgraphs(n.Op) != nil || n.HasEffect()) {
 			return nil
 		}
-		var key []byte
-		for _, v := range r.All(n.In) {
+		key = key[:0]
+		for _, old := range n.In {
+			v := r.New(old)
 			if ids[v] == 0 {
 				ids[v] = len(ids) + 1
 			}
 			key = binary.AppendUvarint(key, uint64(ids[v]))
 		}
 		key = append(append(key, 0), graph.Identity(n.Op)...)
-		if seen[string(key)] == nil {
-			seen[string(key)] = r.Keep(n)
+		out := seen[string(key)]
+		if out == nil {
+			out = r.Keep(n)
+			seen[string(key)] = out
 		}
-		return seen[string(key)]
+		return out
 	})
 }

@@ -22,7 +22,7 @@ func removeDeadCode(g *graph.Graph) *graph.Graph {
 		}
 	}
 
-	live := map[*graph.Node]bool{}
+	live, mentioned := make(map[*graph.Node]bool, len(g.Nodes)), map[dim.Expr]bool{}
 	use := func(values []*graph.Value) {
 		for _, v := range values {
 			live[v.Def] = true
@@ -35,6 +35,10 @@ func removeDeadCode(g *graph.Graph) *graph.Graph {
 			use(n.In)
 			if anyBinder {
 				n.Mentions(func(e dim.Expr) {
+					if e.Terms() == nil || mentioned[e] {
+						return
+					}
+					mentioned[e] = true
 					for _, symbol := range e.Symbols() {
 						live[binders[symbol]] = true
 					}

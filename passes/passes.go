@@ -121,7 +121,7 @@ func (o *Optimizer) machine() plan.Machine { return cmp.Or(o.Machine, plan.CPU) 
 
 func (o *Optimizer) stage(g *graph.Graph, passes []pass) (_ *graph.Graph, err error) {
 	defer graph.Catch(&err)
-	g = o.everywhere(g, func(_ *Optimizer, g *graph.Graph) *graph.Graph { return g })
+	g = o.everywhere(g, nil)
 	for _, p := range passes {
 		if !o.runs(p.name) {
 			continue
@@ -138,9 +138,12 @@ func (o *Optimizer) stage(g *graph.Graph, passes []pass) (_ *graph.Graph, err er
 
 func (o *Optimizer) runs(name string) bool { return !slices.Contains(o.Skip, name) }
 
-// everywhere runs a pass on g, and then on its subgraphs.
+// everywhere runs a pass on g, and then on its subgraphs. With no pass it only removes dead code, which must come first.
 func (o *Optimizer) everywhere(g *graph.Graph, pass func(*Optimizer, *graph.Graph) *graph.Graph) *graph.Graph {
-	g = pass(o, g)
+	before := g
+	if pass != nil {
+		g = pass(o, g)
+	}
 	if slices.ContainsFunc(g.Nodes, func(n *graph.Node) bool { return graph.Subgraphs(n.Op) != nil }) {
 		g = graph.Rewrite(g, func(r *graph.Rewriter, n *graph.Node) []*graph.Value {
 			if graph.Subgraphs(n.Op) == nil {
@@ -150,7 +153,7 @@ func (o *Optimizer) everywhere(g *graph.Graph, pass func(*Optimizer, *graph.Grap
 			return r.Node(op, r.All(n.In)...)
 		})
 	}
-	if o.runs(deadCode) {
+	if changed := !slices.Equal(g.Nodes, before.Nodes) || !slices.Equal(g.Outputs, before.Outputs); o.runs(deadCode) && (changed || pass == nil) {
 		g = removeDeadCode(g)
 	}
 	return g

@@ -2,6 +2,7 @@ package passes
 
 import (
 	"bytes"
+	"encoding/binary"
 	"slices"
 	"sync/atomic"
 
@@ -11,7 +12,6 @@ import (
 	"github.com/smelt/smelt/internal/ir/weights"
 	"github.com/smelt/smelt/internal/mapfile"
 	"github.com/smelt/smelt/internal/support/dtype"
-	"github.com/smelt/smelt/internal/support/memory"
 	"github.com/smelt/smelt/internal/support/value"
 )
 
@@ -47,12 +47,7 @@ func centre(p *packer, folder *folding.Folder, w quantised) (q quadWeights, ok b
 	}
 	source, rows := p.layout(w.codes, weights.Panels, columns)
 	defer mapfile.Evict(source.Data)
-	codes := source.Data
-	if strided, _ := p.place(w.codes); !strided.IsDense(w.codes.Type) {
-		codes = memory.Aligned(depth * columns)
-		rows.FillPanels(codes, source.Data)
-	}
-	q, fits := inQuads(codes, zeros, shape, signed)
+	q, fits := inQuads(source.Data, rows, zeros, signed)
 	if !fits {
 		// The middle of the codes' range always fits, and the product makes up for the difference.
 		sums, middle, rest := q.sums, byte(128), make([]int32, columns)
@@ -62,7 +57,7 @@ func centre(p *packer, folder *folding.Folder, w quantised) (q quadWeights, ok b
 		for i, zero := range zeros {
 			rest[i] = int32(int8(zero - middle))
 		}
-		q, _ = inQuads(codes, bytes.Repeat([]byte{middle}, columns), shape, signed)
+		q, _ = inQuads(source.Data, rows, bytes.Repeat([]byte{middle}, columns), signed)
 		q.sums, q.zeros = sums, value.Of(rest, columns)
 	}
 	return q, true
@@ -72,30 +67,37 @@ func centre(p *packer, folder *folding.Folder, w quantised) (q quadWeights, ok b
 func (q quadWeights) ones() *value.Value {
 	shape := slices.Clone(q.words.Shape)
 	shape[len(shape)-2], shape[len(shape)-1] = q.channels, 1
-	column, _ := inQuads(bytes.Repeat([]byte{1}, q.words.Len()/q.sums.Len()*kernel.Quad), []byte{0}, shape, true)
+	column, _ := inQuads([]byte{1}, weights.Layout{Shape: shape, Strides: make([]int, len(shape))}, []byte{0}, true)
 	return column.words
 }
 
-// inQuads takes each column's zero off row-major codes, and reports whether signed bytes hold what is left.
-func inQuads(codes, zeros []byte, shape []int, signed bool) (q quadWeights, fits bool) {
-	channels, columns := shape[len(shape)-2], shape[len(shape)-1]
+// inQuads takes each column's zero off a view of codes, and reports whether signed bytes hold what is left.
+func inQuads(codes []byte, view weights.Layout, zeros []byte, signed bool) (q quadWeights, fits bool) {
+	last, rows := len(view.Shape)-1, view.Rows()
+	channels, columns, step := view.Shape[last-1], view.Shape[last], view.Strides[last]
 	quads, sums := (channels+kernel.Quad-1)/kernel.Quad, make([]int32, columns)
-	words := value.New(dtype.Int32, graph.With(shape, len(shape)-2, quads)...)
+	words := value.New(dtype.Int32, graph.With(view.Shape, last-1, quads)...)
+	all := value.Elems[int32](words)
 	var flip uint64 // flipping its top bit adds 128 to a signed code
 	if signed {
-		flip = 128 * eachLane
+		flip = topBits
 	}
 	var outside atomic.Uint64
-	weights.InParallel(columns, len(codes), func(first, last int) {
-		for quad := range words.Len() / columns {
-			var rows [kernel.Quad][]byte
-			for i := range rows {
-				rows[i] = zeros[first:last]
-				if channel := quad%quads*kernel.Quad + i; channel < channels {
-					rows[i] = codes[(quad/quads*channels+channel)*columns:][first:last]
-				}
+	weights.InParallel((columns+bandWidth-1)/bandWidth, len(words.Data), func(first, end int) {
+		for column := first * bandWidth; column < min(end*bandWidth, columns); column += bandWidth {
+			own := zeros[column:min(column+bandWidth, columns)]
+			b := newBand(own, flip)
+			for quad := range len(all) / columns {
+				channel := quad % quads * kernel.Quad
+				row := all[quad*columns+column:][:len(own)]
+				b.gather(codes[column*step:], rows[quad/quads*channels+channel:][:min(kernel.Quad, channels-channel)], step, own)
+				b.centre()
+				copy(row, value.Cast[int32](b.words[:]))
 			}
-			outside.Or(interleave(value.Elems[int32](words)[quad*columns:][first:last], sums[first:last], &rows, zeros[first:last], flip))
+			for i := range own {
+				sums[column+i] = int32(b.sums[i/2]>>(i%2*32)) - int32(len(all)/columns*kernel.Quad)*int32(own[i]^byte(flip))
+			}
+			outside.Or(b.outside)
 		}
 	})
 	q = quadWeights{words: words, quads: graph.SmallQuads, channels: channels, sums: value.Of(sums, columns)}
@@ -106,29 +108,74 @@ func inQuads(codes, zeros []byte, shape []int, signed bool) (q quadWeights, fits
 }
 
 const (
-	eachLane = 0x0001_0001_0001_0001
-	// These are the bits by which interleave tells of a weight outside the range of each kind of quad.
-	notByte, notSmall = 1 << 14 * eachLane, 1 << 15 * eachLane
+	eachByte = 0x0101_0101_0101_0101
+	topBits  = 0x80 * eachByte
+	// These are the bits by which a band tells of a weight outside the range of each kind of quad.
+	notByte, notSmall = topBits >> 1, topBits
+	// bandWidth columns are few enough to stay in cache, whichever way the codes lie.
+	bandWidth = 64
 )
 
-// interleave makes a word of each column of four rows, less its zero, and adds the four to its sum.
-// They go through as the 16-bit lanes of one integer: byte by byte, this is a third of the time that
-// a quantised model takes to load.
-func interleave(words, sums []int32, rows *[kernel.Quad][]byte, zeros []byte, flip uint64) (outside uint64) {
-	a, b, c, d := rows[0][:len(words)], rows[1][:len(words)], rows[2][:len(words)], rows[3][:len(words)]
-	sums, zeros = sums[:len(words)], zeros[:len(words)]
-	for i := range words {
-		const bias = 256 // keeps a lane from borrowing
-		lanes := (uint64(a[i]) | uint64(b[i])<<16 | uint64(c[i])<<32 | uint64(d[i])<<48) ^ flip
-		lanes += bias*eachLane - (uint64(zeros[i])*eachLane ^ flip)
-		sums[i] += int32(lanes*eachLane>>48) - kernel.Quad*bias
-		beyond := func(lowest, highest, bit uint64) uint64 {
-			return (^(lanes + (bit-lowest)*eachLane) | (lanes + (bit-1-highest)*eachLane)) & (bit * eachLane)
-		}
-		outside |= beyond(bias-128, bias+127, notByte/eachLane) | beyond(bias-64, bias+64, notSmall/eachLane)
-		lanes &= 0xff * eachLane
-		lanes |= lanes >> 8
-		words[i] = int32(lanes&0xffff | lanes>>32<<16)
+// A band makes the words of some columns, a row of quads at a time. Eight codes go through as the bytes of
+// one integer: one by one, this is a third of the time that a quantised model takes to load.
+type band struct {
+	words         [bandWidth * kernel.Quad]byte
+	zeros         [bandWidth / 2]uint64 // as unsigned codes
+	sums          [bandWidth / 2]uint64 // of unsigned codes, for two columns each
+	pairs         int
+	flip, outside uint64
+}
+
+func newBand(zeros []byte, flip uint64) *band {
+	b := &band{pairs: (len(zeros) + 1) / 2, flip: flip}
+	for i, zero := range zeros {
+		b.zeros[i/2] |= uint64(zero) * (eachByte >> 32) << (i % 2 * 32)
 	}
-	return outside
+	for i := range b.zeros {
+		b.zeros[i] ^= flip
+	}
+	return b
+}
+
+// gather reads the codes of up to four rows. Missing rows get the zero point.
+func (b *band) gather(codes []byte, rows []int, step int, zeros []byte) {
+	words := value.Cast[[kernel.Quad]byte](b.words[:])[:len(zeros)]
+	switch {
+	case len(rows) < kernel.Quad:
+		for i, zero := range zeros {
+			words[i] = [kernel.Quad]byte{zero, zero, zero, zero}
+			for j, start := range rows {
+				words[i][j] = codes[start+i*step]
+			}
+		}
+	case rows[1] == rows[0]+1:
+		for i := range words {
+			words[i] = [kernel.Quad]byte(codes[rows[0]+i*step:])
+		}
+	default:
+		x := codes[rows[3]:]
+		u, v, w := codes[rows[0]:], codes[rows[1]:], codes[rows[2]:]
+		for i := range words {
+			at := i * step
+			binary.LittleEndian.PutUint32(words[i][:], uint32(u[at])|uint32(v[at])<<8|uint32(w[at])<<16|uint32(x[at])<<24)
+		}
+	}
+}
+
+// centre adds the codes to their sums, and takes their zeros off. No byte carries into the next.
+func (b *band) centre() {
+	const lowBits, evenBytes, evenHalves = 0x7f * eachByte, 0x00ff_00ff_00ff_00ff, 0x0000_ffff_0000_ffff
+	var wrapped, large uint64
+	for i := range min(b.pairs, len(b.sums)) {
+		code, zero := binary.LittleEndian.Uint64(b.words[8*i:])^b.flip, b.zeros[i]
+		halves := code&evenBytes + code>>8&evenBytes
+		b.sums[i] += (halves + halves>>16) & evenHalves
+		signs := (code ^ zero) & topBits
+		rest := (code | topBits - zero&lowBits) ^ signs ^ topBits
+		wrapped |= signs &^ (code ^ rest)
+		raised := (rest&lowBits + 64*eachByte) ^ rest&topBits // at most 128 where rest is from -64 to 64
+		large |= raised & (raised&lowBits + lowBits)
+		binary.LittleEndian.PutUint64(b.words[8*i:], rest)
+	}
+	b.outside |= wrapped>>1 | large&notSmall
 }

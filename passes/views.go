@@ -95,7 +95,7 @@ func rewriteViews(g *graph.Graph, rule func(b *viewer, n *graph.Node, in []*grap
 	r := graph.NewRewriter(g)
 	b := &viewer{&r.Builder, map[*graph.Value]graph.Strided{}}
 	for _, n := range g.Nodes {
-		r.Origins = n.Origins
+		r.Visit(n)
 		in := r.All(n.In)
 		out := rule(b, n, in)
 		if out == nil {

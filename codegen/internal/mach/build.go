@@ -82,16 +82,18 @@ type Builder struct {
 	known  map[operation]Value
 	pool   []string
 	staged int // bytes at the start of the frame that Stage has given out
+
+	liveness *liveness // kept only for its memory
 }
 
 // builders keeps their memory from one kernel to the next. Getting it afresh would be half the work.
-var builders = sync.Pool{New: func() any { return &Builder{known: map[operation]Value{}} }}
+var builders = sync.Pool{New: func() any { return &Builder{known: map[operation]Value{}, liveness: new(liveness)} }}
 
 // NewBuilder starts a kernel for isa.
 func NewBuilder(isa *ISA) *Builder {
 	b := builders.Get().(*Builder)
 	clear(b.known)
-	*b = Builder{ISA: isa, values: append(b.values[:0], value{}), known: b.known, blocks: b.blocks}
+	*b = Builder{ISA: isa, values: append(b.values[:0], value{}), known: b.known, blocks: b.blocks, liveness: b.liveness}
 	b.open = append(b.open, b.newBlock(arm))
 	b.define(value{class: General}, 0)
 	return b

@@ -27,8 +27,9 @@ func (b *Builder) analyse() *liveness {
 	b.prune(root, readers)
 	b.foldLoads(root, readers)
 	end := number(root, 0)
-	l := &liveness{Builder: b, lives: make([]life, len(b.values)), uses: make([]use, 1, 2*end), live: make([][classes]int32, end+1)}
-	l.trace(root, nil)
+	l := b.liveness
+	*l = liveness{Builder: b, lives: zeros(l.lives, len(b.values)), uses: zeros(l.uses, 2*int(end)+1)[:1], live: zeros(l.live, int(end)+1)}
+	l.trace(root, make([]*instr, 0, 16))
 	for v, life := range l.lives {
 		if !b.values[v].constant {
 			l.live[life.start][b.values[v].class]++
@@ -42,6 +43,9 @@ func (b *Builder) analyse() *liveness {
 	}
 	return l
 }
+
+// zeros returns n of them, in the memory of old if that has room.
+func zeros[T any](old []T, n int) []T { return append(old[:0], make([]T, n)...) }
 
 // number gives out the positions after pos, and returns the last.
 func number(blk *block, pos int32) int32 {

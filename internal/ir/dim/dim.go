@@ -8,7 +8,7 @@ package dim
 
 import (
 	"cmp"
-	"runtime"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -159,30 +159,28 @@ func normal(offset int64, terms []Term) Expr {
 	return Expr{offset, intern(merged)}
 }
 
-// interned holds its sums weakly, so that a closed model leaves none behind.
+// interned holds its sums weakly, so that a closed model's are collected.
 var interned = struct {
 	sync.Mutex
-	sums map[string]weak.Pointer[sum]
+	sums    map[string]weak.Pointer[sum]
+	sweepAt int // the size at which the entries of collected sums are next dropped
 }{sums: map[string]weak.Pointer[sum]{}}
 
 func intern(terms []Term) *sum {
-	text := formatTerms(terms)
+	text := appendTerms(make([]byte, 0, 1024), terms)
 	interned.Lock()
 	defer interned.Unlock()
-	if s := interned.sums[text].Value(); s != nil {
+	if s := interned.sums[string(text)].Value(); s != nil {
 		return s
 	}
-	s := &sum{terms, text, spanOfTerms(terms)}
+	s := &sum{terms, string(text), spanOfTerms(terms)}
 	if a := (Expr{sum: s}).Atom(); a != nil && a.self.sum == nil { // it is new, and no one else has it yet
 		a.self.sum = s
 	}
-	interned.sums[text] = weak.Make(s)
-	runtime.AddCleanup(s, func(text string) {
-		interned.Lock()
-		defer interned.Unlock()
-		if interned.sums[text].Value() == nil {
-			delete(interned.sums, text)
-		}
-	}, text)
+	if len(interned.sums) >= interned.sweepAt {
+		maps.DeleteFunc(interned.sums, func(_ string, s weak.Pointer[sum]) bool { return s.Value() == nil })
+		interned.sweepAt = max(2*len(interned.sums), 1<<13)
+	}
+	interned.sums[s.text] = weak.Make(s)
 	return s
 }

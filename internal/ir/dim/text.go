@@ -1,10 +1,8 @@
 package dim
 
 import (
-	"fmt"
 	"go/token"
 	"strconv"
-	"strings"
 
 	"github.com/smelt/smelt/internal/ir/lex"
 )
@@ -21,34 +19,45 @@ func (e Expr) String() string {
 	case e.offset == 0:
 		return e.sum.text
 	}
-	return fmt.Sprintf("%s%+d", e.sum.text, e.offset)
+	return string(e.Append(make([]byte, 0, 128)))
 }
 
-func formatTerms(terms []Term) string {
-	var b strings.Builder
+// Append appends e's String to text.
+func (e Expr) Append(text []byte) []byte {
+	if e.sum != nil {
+		if text = append(text, e.sum.text...); e.offset == 0 {
+			return text
+		} else if e.offset > 0 {
+			text = append(text, '+')
+		}
+	}
+	return strconv.AppendInt(text, e.offset, 10)
+}
+
+func appendTerms(text []byte, terms []Term) []byte {
 	for i, t := range terms {
 		if i > 0 && t.Coef > 0 {
-			b.WriteByte('+')
+			text = append(text, '+')
 		}
 		if t.Coef == -1 {
-			b.WriteByte('-')
+			text = append(text, '-')
 		} else if t.Coef != 1 {
-			b.WriteString(strconv.FormatInt(t.Coef, 10) + "*")
+			text = append(strconv.AppendInt(text, t.Coef, 10), '*')
 		}
 		for j, f := range t.Factors {
 			if j > 0 {
-				b.WriteByte('*')
+				text = append(text, '*')
 			}
-			b.WriteString(f.text)
+			text = append(text, f.text...)
 		}
 	}
-	return b.String()
+	return text
 }
 
 func (a *Atom) format() string {
 	switch {
 	case !a.IsSymbol():
-		return fmt.Sprintf("%s(%v, %v)", functions[a.Op], a.A, a.B)
+		return functions[a.Op] + "(" + a.A.String() + ", " + a.B.String() + ")"
 	case token.IsIdentifier(a.Name):
 		return sigils[a.Op] + a.Name
 	}

@@ -11,7 +11,8 @@ type Builder struct {
 	// Origins are given to each node that is added.
 	Origins []Origin
 
-	g Graph
+	g        Graph
+	visiting *Node // the old node that a rewrite has come to, until it is in g
 }
 
 // Input adds an input.
@@ -24,7 +25,11 @@ func (b *Builder) Input(t Type) *Value {
 // Node adds a node and returns its results.
 func (b *Builder) Node(op Op, in ...*Value) []*Value {
 	types, constraints := infer(op, in)
-	return b.append(op, in, types, constraints)
+	out := b.append(op, in, len(types), constraints)
+	for i, t := range types {
+		out[i].Type = t
+	}
+	return out
 }
 
 // Op adds a node that has one result.
@@ -40,21 +45,43 @@ func infer(op Op, in []*Value) ([]Type, []Constraint) {
 	return types, c.constraints
 }
 
-func (b *Builder) append(op Op, in []*Value, types []Type, constraints []Constraint) []*Value {
-	n := &Node{Op: op, In: slices.Clone(in), Constraints: constraints, Origins: b.Origins, Out: make([]*Value, len(types))}
-	for i, t := range types {
-		n.Out[i] = &Value{t, n}
+// append adds a node whose results have no types yet.
+func (b *Builder) append(op Op, in []*Value, results int, constraints []Constraint) []*Value {
+	// Nearly every node has one result and few operands, and then takes one allocation.
+	whole := new(struct {
+		node   Node
+		result Value
+		out    [1]*Value
+		in     [2]*Value
+	})
+	n := &whole.node
+	*n = Node{Op: op, In: slices.Clip(append(whole.in[:0], in...)), Out: whole.out[:0], Constraints: constraints, Origins: b.Origins}
+	for i := range results {
+		v := &whole.result
+		if i > 0 {
+			v = new(Value)
+		}
+		v.Def, n.Out = n, append(n.Out, v)
 	}
+	n.Out = slices.Clip(n.Out)
 	b.g.Nodes = append(b.g.Nodes, n)
 	return n.Out
 }
 
-// Copy adds a node like n on other operands.
+// Copy adds a node like n on other operands. In a rewrite that has left them as they were, it adds n itself.
 func (b *Builder) Copy(n *Node, in []*Value) []*Value {
-	if slices.EqualFunc(n.In, in, func(old, v *Value) bool { return old.Equal(v.Type) }) {
-		return b.append(n.Op, in, Types(n.Out), n.Constraints)
+	if n == b.visiting && slices.Equal(n.In, in) {
+		b.g.Nodes, b.visiting = append(b.g.Nodes, n), nil
+		return n.Out
 	}
-	return b.Node(n.Op, in...)
+	if !slices.EqualFunc(n.In, in, func(old, v *Value) bool { return old.Equal(v.Type) }) {
+		return b.Node(n.Op, in...)
+	}
+	out := b.append(n.Op, in, len(n.Out), n.Constraints)
+	for i, old := range n.Out {
+		out[i].Type = old.Type
+	}
+	return out
 }
 
 // Finish returns the graph, and ends the use of b.
@@ -74,7 +101,7 @@ type Rewriter struct {
 func Rewrite(g *Graph, rule func(r *Rewriter, n *Node) []*Value) *Graph {
 	r := NewRewriter(g)
 	for _, n := range g.Nodes {
-		r.Origins = n.Origins
+		r.Visit(n)
 		if out := rule(r, n); out != nil {
 			r.Replace(n.Out, out)
 		} else {
@@ -88,11 +115,13 @@ func Rewrite(g *Graph, rule func(r *Rewriter, n *Node) []*Value) *Graph {
 func NewRewriter(g *Graph) *Rewriter {
 	r := &Rewriter{values: make(map[*Value]*Value, len(g.Nodes))}
 	r.g.InputNames, r.g.OutputNames = g.InputNames, g.OutputNames
-	for _, v := range g.Inputs {
-		r.values[v] = r.Input(v.Type)
-	}
+	r.g.Inputs, r.g.Nodes = slices.Clone(g.Inputs), make([]*Node, 0, len(g.Nodes))
+	r.Replace(g.Inputs, g.Inputs)
 	return r
 }
+
+// Visit says that what is added next stands for an old node. Each may be visited once.
+func (r *Rewriter) Visit(n *Node) { r.Origins, r.visiting = n.Origins, n }
 
 // New returns the value that stands for an old one, or nil.
 func (r *Rewriter) New(old *Value) *Value { return r.values[old] }

@@ -2,7 +2,8 @@
 //
 // Nodes stand in an order in which they can run. A Builder is the only way to make one, and it
 // infers the types, so a graph is well-formed by construction. Graphs never change: a pass builds
-// a new one. A subgraph sees no values of its parent, only the parent's symbols.
+// a new one, which shares with the old the nodes that nothing has touched. A subgraph sees
+// no values of its parent, only the parent's symbols.
 //
 // Package ir is the read-only face of this one.
 package graph
@@ -72,7 +73,7 @@ func (n *Node) Label() string {
 
 // Uses counts how often each value is an operand or an output.
 func (g *Graph) Uses() map[*Value]int {
-	uses := map[*Value]int{}
+	uses := make(map[*Value]int, len(g.Nodes))
 	for _, n := range g.Nodes {
 		for _, v := range n.In {
 			uses[v]++

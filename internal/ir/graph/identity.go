@@ -16,9 +16,9 @@ const comparedBytes = 1024
 // the commonest ops, and holds only within one process.
 func Identity(op Op) string {
 	key := func(name string, dims []dim.Expr) string {
-		text := []byte(name)
+		text := append(make([]byte, 0, 128), name...)
 		for _, d := range dims {
-			text = append(append(text, d.String()...), ',')
+			text = append(d.Append(text), ',')
 		}
 		return string(append(text, ';'))
 	}
@@ -33,6 +33,8 @@ func Identity(op Op) string {
 		return strconv.FormatUint(uint64(uintptr(unsafe.Pointer(op.Op))), 16) + " to " + op.To.String()
 	case Reshape:
 		return key("reshape ", op.Shape)
+	case Transpose:
+		return key("transpose ", dim.Consts(op.Perm...))
 	case Broadcast:
 		return key("broadcast ", op.Shape)
 	}

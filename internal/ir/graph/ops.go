@@ -36,8 +36,16 @@ func Name(op Op) string {
 	if p, ok := op.(Pointwise); ok {
 		return p.Op.Name()
 	}
-	return strings.ToLower(reflect.TypeOf(op).Name())
+	return names[reflect.TypeOf(op)]
 }
+
+var names = func() map[reflect.Type]string {
+	byType := map[reflect.Type]string{}
+	for _, op := range primitives {
+		byType[reflect.TypeOf(op)] = strings.ToLower(reflect.TypeOf(op).Name())
+	}
+	return byType
+}()
 
 // Attribute is one field of an op.
 type Attribute struct {
@@ -73,6 +81,10 @@ func (n *Node) Mentions(visit func(dim.Expr)) {
 	}
 	for _, v := range n.Out {
 		all(v.Shape)
+	}
+	switch n.Op.(type) {
+	case Pointwise, Const, Transpose, Reshape, Broadcast: // the commonest ops have no dims but their result's
+		return
 	}
 	for _, attr := range Attributes(n.Op) {
 		switch a := attr.Value.(type) {

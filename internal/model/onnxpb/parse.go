@@ -207,7 +207,9 @@ func (f field) attr() *Attr {
 		case attrKind:
 			declared = AttrKind(f.int())
 		default:
-			if k := slices.IndexFunc(attrKinds[:], func(k attrKindInfo) bool { return k.field == f.number }); k > 0 {
+			if present != 0 && attrKinds[present].field == f.number { // the next item of a list
+				f.attrValue(a, present)
+			} else if k := slices.IndexFunc(attrKinds[:], func(k attrKindInfo) bool { return k.field == f.number }); k > 0 {
 				present = AttrKind(k)
 				f.attrValue(a, present)
 			}
@@ -246,7 +248,12 @@ func (f field) attrValue(a *Attr, kind AttrKind) {
 	case AttrInts:
 		a.Ints = f.appendInts(a.Ints)
 	case AttrStrings:
-		a.Strings = append(a.Strings, f.text())
+		// A forest repeats a few names some hundred thousand times.
+		if last := len(a.Strings) - 1; last >= 0 && a.Strings[last] == string(f.bytes()) {
+			a.Strings = append(doubled(a.Strings), a.Strings[last])
+		} else {
+			a.Strings = append(doubled(a.Strings), f.text())
+		}
 	case AttrTensors:
 		a.Tensors = append(a.Tensors, f.tensor())
 	case attrSparseTensors:

@@ -112,6 +112,14 @@ func (f field) repeated(wire protowire.Type) []byte {
 	return f.as(wire)
 }
 
+// doubled gives a full list twice the room. Growing by a quarter, as append does, copies a long one five times over.
+func doubled[T any](list []T) []T {
+	if len(list) < cap(list) {
+		return list
+	}
+	return slices.Grow(list, len(list))
+}
+
 func (f field) appendInts(ns []int64) []int64 {
 	for rest := f.repeated(protowire.VarintType); len(rest) > 0; {
 		n, size := protowire.ConsumeVarint(rest)
@@ -119,7 +127,7 @@ func (f field) appendInts(ns []int64) []int64 {
 			f.fail(errMalformed)
 			break
 		}
-		ns, rest = append(ns, int64(n)), rest[size:]
+		ns, rest = append(doubled(ns), int64(n)), rest[size:]
 	}
 	return ns
 }
@@ -131,7 +139,7 @@ func (f field) appendFloats(xs []float32) []float32 {
 		return xs
 	}
 	for x := range slices.Chunk(data, 4) {
-		xs = append(xs, math.Float32frombits(binary.LittleEndian.Uint32(x)))
+		xs = append(doubled(xs), math.Float32frombits(binary.LittleEndian.Uint32(x)))
 	}
 	return xs
 }
