@@ -76,9 +76,9 @@ func (e *emitter) custom(s *plan.Call) *customOp {
 func (e *emitter) execute(name string) string {
 	var code strings.Builder
 	g, functions := e.Graph, e.functions() // which finds the custom ops
-	err := template.Must(template.New("").Parse(templates)).ExecuteTemplate(&code, name, map[string]any{
+	err := template.Must(template.New("").Option("missingkey=error").Parse(templates)).ExecuteTemplate(&code, name, map[string]any{
 		"Inputs": ports("input", g.InputNames, g.Inputs), "Outputs": ports("output", g.OutputNames, g.Outputs),
-		"Functions": functions, "Customs": e.customs, "Embedded": e.embedded, "Weights": e.weightsName(), "Recording": recordingName, "generatedHeader": len(generatedHeader),
+		"Functions": functions, "Customs": e.customs, "Embedded": e.embedded, "Weights": e.weightsName(), "Recording": recordingName, "Header": len(generatedHeader),
 	})
 	if err != nil {
 		panic(err)

@@ -107,7 +107,7 @@ func TestPageInABrowser(t *testing.T) {
 		"overview": {"made-up inputs", "matmul 32×32", awkward[:20]},
 		"kernel":   {"y0 = matmul(x0, x1)", "MatMul" + awkward, "% of a run", "contract float32"},
 		"code":     {"(c *call)"},
-		"search":   {"1 of 1", "reduce"},
+		"search":   {"1 of 1", "softmax"},
 		"arena":    {"y0 = exp(x0)"},
 		"markup":   {"0 images, 3 scripts"},
 	} {
