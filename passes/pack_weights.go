@@ -97,7 +97,9 @@ func (p *packer) pack(v *graph.Value, depth int) *graph.Value {
 		} else if 2*columns < kernel.Panel && isLarge(v) {
 			return v
 		}
-		return p.Op(graph.Unpack{Columns: columns}, p.Const(p.panels(v, kernel.Panel)))
+		source, l := p.layout(v, weights.Panels, kernel.Panel)
+		panels := p.Weights.PackLater(source, l, value.Value{Elem: v.Elem, Shape: l.PackedShape()}, l.FillPanels)
+		return p.Op(graph.Unpack{Columns: columns}, p.Const(panels))
 	}
 	// An expansion's views move down to its constants.
 	var views []graph.Op

@@ -142,6 +142,7 @@ func (o *Optimizer) runs(name string) bool { return !slices.Contains(o.Skip, nam
 func (o *Optimizer) everywhere(g *graph.Graph, pass func(*Optimizer, *graph.Graph) *graph.Graph) *graph.Graph {
 	before := g
 	if pass != nil {
+		defer o.Weights.Fill() // even after a failure, since the cache outlives it
 		g = pass(o, g)
 	}
 	if slices.ContainsFunc(g.Nodes, func(n *graph.Node) bool { return graph.Subgraphs(n.Op) != nil }) {

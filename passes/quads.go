@@ -12,6 +12,7 @@ import (
 	"github.com/smelt/smelt/internal/ir/weights"
 	"github.com/smelt/smelt/internal/mapfile"
 	"github.com/smelt/smelt/internal/support/dtype"
+	"github.com/smelt/smelt/internal/support/memory"
 	"github.com/smelt/smelt/internal/support/value"
 )
 
@@ -27,7 +28,7 @@ type quadWeights struct {
 	zeros    *value.Value // the zero points that the bytes could not take in, or nil
 }
 
-func centre(p *packer, folder *folding.Folder, w quantised) (q quadWeights, ok bool) {
+func centre(p *packer, slabs *memory.Slabs, folder *folding.Folder, w quantised) (q quadWeights, ok bool) {
 	shape, _ := w.codes.Static()
 	columns, signed := shape[len(shape)-1], w.codes.Elem == dtype.Int8
 	zeros := make([]byte, columns)
@@ -47,7 +48,7 @@ func centre(p *packer, folder *folding.Folder, w quantised) (q quadWeights, ok b
 	}
 	source, rows := p.layout(w.codes, weights.Panels, columns)
 	defer mapfile.Evict(source.Data)
-	q, fits := inQuads(source.Data, rows, zeros, signed)
+	q, fits := inQuads(slabs, source.Data, rows, zeros, signed)
 	if !fits {
 		// The middle of the codes' range always fits, and the product makes up for the difference.
 		sums, middle, rest := q.sums, byte(128), make([]int32, columns)
@@ -57,7 +58,7 @@ func centre(p *packer, folder *folding.Folder, w quantised) (q quadWeights, ok b
 		for i, zero := range zeros {
 			rest[i] = int32(int8(zero - middle))
 		}
-		q, _ = inQuads(source.Data, rows, bytes.Repeat([]byte{middle}, columns), signed)
+		q, _ = inQuads(slabs, source.Data, rows, bytes.Repeat([]byte{middle}, columns), signed)
 		q.sums, q.zeros = sums, value.Of(rest, columns)
 	}
 	return q, true
@@ -67,16 +68,17 @@ func centre(p *packer, folder *folding.Folder, w quantised) (q quadWeights, ok b
 func (q quadWeights) ones() *value.Value {
 	shape := slices.Clone(q.words.Shape)
 	shape[len(shape)-2], shape[len(shape)-1] = q.channels, 1
-	column, _ := inQuads([]byte{1}, weights.Layout{Shape: shape, Strides: make([]int, len(shape))}, []byte{0}, true)
+	column, _ := inQuads(new(memory.Slabs), []byte{1}, weights.Layout{Shape: shape, Strides: make([]int, len(shape))}, []byte{0}, true)
 	return column.words
 }
 
 // inQuads takes each column's zero off a view of codes, and reports whether signed bytes hold what is left.
-func inQuads(codes []byte, view weights.Layout, zeros []byte, signed bool) (q quadWeights, fits bool) {
+func inQuads(slabs *memory.Slabs, codes []byte, view weights.Layout, zeros []byte, signed bool) (q quadWeights, fits bool) {
 	last, rows := len(view.Shape)-1, view.Rows()
 	channels, columns, step := view.Shape[last-1], view.Shape[last], view.Strides[last]
 	quads, sums := (channels+kernel.Quad-1)/kernel.Quad, make([]int32, columns)
-	words := value.New(dtype.Int32, graph.With(view.Shape, last-1, quads)...)
+	words := &value.Value{Elem: dtype.Int32, Shape: graph.With(view.Shape, last-1, quads)}
+	words.Data = slabs.Aligned(words.Len() * kernel.Quad)
 	all := value.Elems[int32](words)
 	var flip uint64 // flipping its top bit adds 128 to a signed code
 	if signed {

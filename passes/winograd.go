@@ -34,7 +34,7 @@ func winograd(o *Optimizer, g *graph.Graph) *graph.Graph {
 			return nil
 		}
 		form := value.Value{Elem: dtype.Float32, Shape: []int{l.PackedShape()[0], op.Tile + 2, op.Tile + 2, channels, kernel.Panel}}
-		packed := o.Weights.Pack(source, l, form, func(to, from []byte) {
+		packed := o.Weights.PackLater(source, l, form, func(to, from []byte) {
 			transformWeights(to, value.Cast[float32](from), l, op.Transforms().Weights)
 			mapfile.Evict(from)
 		})

@@ -15,7 +15,16 @@ import (
 	"github.com/spf13/cobra"
 )
 
-func main() { os.Exit(execute(os.Args[1:])) }
+// headroom is never touched, and so takes no memory. It only makes the collector, which paces itself by
+// the size of the heap, wait as it would in a larger program: else it runs ten times for a small model.
+const headroom = 24 << 20
+
+func main() {
+	unused := make([]byte, headroom)
+	status := execute(os.Args[1:])
+	runtime.KeepAlive(unused)
+	os.Exit(status)
+}
 
 // A failure is an error in a model or its inputs. Any other error is in the command line.
 type failure struct{ error }

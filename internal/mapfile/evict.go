@@ -27,6 +27,9 @@ func forget(file []byte) {
 // Evict says that data will not be read again soon. If it lies in a mapped file, its pages stop
 // counting as the process's memory until they are.
 func Evict(data []byte) {
+	if len(data) < 32<<10 { // the call would cost more than its few pages, which its neighbours bring back
+		return
+	}
 	address := func(b []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(b))) }
 	mapped.Lock()
 	defer mapped.Unlock()

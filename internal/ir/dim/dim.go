@@ -169,18 +169,26 @@ var interned = struct {
 func intern(terms []Term) *sum {
 	text := appendTerms(make([]byte, 0, 1024), terms)
 	interned.Lock()
-	defer interned.Unlock()
-	if s := interned.sums[string(text)].Value(); s != nil {
+	known := interned.sums[string(text)]
+	interned.Unlock()
+	if s := known.Value(); s != nil {
 		return s
 	}
+	// A weak pointer is slow to make, and so other threads do not wait for it.
 	s := &sum{terms, string(text), spanOfTerms(terms)}
+	pointer := weak.Make(s)
+	interned.Lock()
+	defer interned.Unlock()
+	if sooner := interned.sums[s.text].Value(); sooner != nil {
+		return sooner
+	}
 	if a := (Expr{sum: s}).Atom(); a != nil && a.self.sum == nil { // it is new, and no one else has it yet
 		a.self.sum = s
 	}
 	if len(interned.sums) >= interned.sweepAt {
 		maps.DeleteFunc(interned.sums, func(_ string, s weak.Pointer[sum]) bool { return s.Value() == nil })
-		interned.sweepAt = max(2*len(interned.sums), 1<<13)
+		interned.sweepAt = max(2*len(interned.sums), 1<<15)
 	}
-	interned.sums[s.text] = weak.Make(s)
+	interned.sums[s.text] = pointer
 	return s
 }

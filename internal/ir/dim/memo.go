@@ -7,7 +7,7 @@ import (
 
 // memo remembers recent results, since every layer of a model asks for the same few. A new one
 // simply replaces what was in its slot.
-var memo [1 << 13]atomic.Pointer[remembered]
+var memo [1 << 14]atomic.Pointer[remembered]
 
 type question struct {
 	op   Op

@@ -8,10 +8,13 @@ package weights
 import (
 	"fmt"
 	"maps"
+	"runtime/debug"
 	"slices"
 	"unsafe"
 
 	"github.com/smelt/smelt/internal/ir/graph"
+	"github.com/smelt/smelt/internal/ir/spread"
+	"github.com/smelt/smelt/internal/support/fault"
 	"github.com/smelt/smelt/internal/support/memory"
 	"github.com/smelt/smelt/internal/support/value"
 )
@@ -43,6 +46,7 @@ type Cache struct {
 	slabs  memory.Slabs
 	packed map[key]*Packed
 	absent map[*byte]*Packed // the copy that holds each, by the address that stands for it
+	later  []func()          // what Fill has to do
 }
 
 type key struct {
@@ -67,6 +71,25 @@ func (c *Cache) Pack(source *value.Value, l Layout, form value.Value, fill func(
 		p.value = &form
 	}
 	return p.value
+}
+
+// PackLater is Pack, but nothing may read the copy before the next Fill.
+func (c *Cache) PackLater(source *value.Value, l Layout, form value.Value, fill func(to, from []byte)) *value.Value {
+	return c.Pack(source, l, form, func(to, from []byte) { c.later = append(c.later, func() { fill(to, from) }) })
+}
+
+// Fill writes the copies that PackLater has promised. Side by side, even small ones keep all threads busy.
+func (c *Cache) Fill() {
+	later := c.later
+	c.later = nil
+	if err := spread.Each(len(later), func(i int) (err error) {
+		defer fault.Contain(&err, debug.SetPanicOnFault(true)) // the weights' file may have been cut short
+		later[i]()
+		return nil
+	}); err != nil {
+		clear(c.packed) // or another program would take what was never written
+		panic(err)
+	}
 }
 
 // Add takes in a copy that was made earlier.

@@ -198,6 +198,7 @@ func (f field) node() *Node {
 func (f field) attr() *Attr {
 	a := new(Attr)
 	var declared, present AttrKind
+	size := len(f.data)
 	for f := range f.fields() {
 		switch f.number {
 		case attrName:
@@ -211,6 +212,7 @@ func (f field) attr() *Attr {
 				f.attrValue(a, present)
 			} else if k := slices.IndexFunc(attrKinds[:], func(k attrKindInfo) bool { return k.field == f.number }); k > 0 {
 				present = AttrKind(k)
+				a.reserve(present, size/(len(f.data)+1))
 				f.attrValue(a, present)
 			}
 		}
@@ -225,6 +227,18 @@ func (f field) attr() *Attr {
 		f.failf("attribute %q has no value", a.Name)
 	}
 	return a
+}
+
+// reserve makes room for about so many items in an empty list. Those of a forest are long, and come one at a time.
+func (a *Attr) reserve(kind AttrKind, items int) {
+	switch items = min(items, 1<<20); {
+	case kind == AttrFloats && a.Floats == nil:
+		a.Floats = make([]float32, 0, items)
+	case kind == AttrInts && a.Ints == nil:
+		a.Ints = make([]int64, 0, items)
+	case kind == AttrStrings && a.Strings == nil:
+		a.Strings = make([]string, 0, items)
+	}
 }
 
 func (f field) attrValue(a *Attr, kind AttrKind) {
@@ -250,9 +264,9 @@ func (f field) attrValue(a *Attr, kind AttrKind) {
 	case AttrStrings:
 		// A forest repeats a few names some hundred thousand times.
 		if last := len(a.Strings) - 1; last >= 0 && a.Strings[last] == string(f.bytes()) {
-			a.Strings = append(doubled(a.Strings), a.Strings[last])
+			a.Strings = append(a.Strings, a.Strings[last])
 		} else {
-			a.Strings = append(doubled(a.Strings), f.text())
+			a.Strings = append(a.Strings, f.text())
 		}
 	case AttrTensors:
 		a.Tensors = append(a.Tensors, f.tensor())

@@ -65,6 +65,9 @@ func (f field) fields() iter.Seq[field] {
 
 // cut takes the first field off data.
 func (p *parser) cut(data []byte) (f field, rest []byte) {
+	if len(data) >= 2 && data[0]&0x87 == byte(protowire.VarintType) && data[0] != 0 && data[1] < 0x80 { // a small number: most of a forest
+		return field{parser: p, number: protowire.Number(data[0] >> 3), wire: protowire.VarintType, data: data[1:2]}, data[2:]
+	}
 	number, wire, n := protowire.ConsumeTag(data)
 	if n > 0 {
 		f, data = field{parser: p, number: number, wire: wire}, data[n:]
@@ -112,14 +115,6 @@ func (f field) repeated(wire protowire.Type) []byte {
 	return f.as(wire)
 }
 
-// doubled gives a full list twice the room. Growing by a quarter, as append does, copies a long one five times over.
-func doubled[T any](list []T) []T {
-	if len(list) < cap(list) {
-		return list
-	}
-	return slices.Grow(list, len(list))
-}
-
 func (f field) appendInts(ns []int64) []int64 {
 	for rest := f.repeated(protowire.VarintType); len(rest) > 0; {
 		n, size := protowire.ConsumeVarint(rest)
@@ -127,7 +122,7 @@ func (f field) appendInts(ns []int64) []int64 {
 			f.fail(errMalformed)
 			break
 		}
-		ns, rest = append(doubled(ns), int64(n)), rest[size:]
+		ns, rest = append(ns, int64(n)), rest[size:]
 	}
 	return ns
 }
@@ -139,7 +134,7 @@ func (f field) appendFloats(xs []float32) []float32 {
 		return xs
 	}
 	for x := range slices.Chunk(data, 4) {
-		xs = append(doubled(xs), math.Float32frombits(binary.LittleEndian.Uint32(x)))
+		xs = append(xs, math.Float32frombits(binary.LittleEndian.Uint32(x)))
 	}
 	return xs
 }

@@ -6,7 +6,7 @@ import (
 )
 
 // preferHugePages spares most page faults and TLB misses where the system leaves it to programs.
-func preferHugePages(block []byte) { advise(block, 2<<20, syscall.MADV_HUGEPAGE) }
+func preferHugePages(block []byte) { advise(block, hugePage, syscall.MADV_HUGEPAGE) }
 
 func dropPages(block []byte) { advise(block, syscall.Getpagesize(), syscall.MADV_DONTNEED) }
 

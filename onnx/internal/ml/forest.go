@@ -57,6 +57,8 @@ func (f *forest) predict(n *Node, aggregate string) *Value {
 		graph.Failf("it cannot have %d targets", f.targets)
 	}
 	l := layout{forest: f, done: make([]*fork, len(f.nodes)), keepsZeros: aggregate == "MIN" || aggregate == "MAX", features: 1}
+	l.forks, l.spans = make([]library.Fork[float64], 0, len(f.nodes)), make([]uint32, 0, 2*len(f.nodes))
+	l.targets, l.weights = make([]uint32, 0, len(f.nodes)), make([]float64, 0, len(f.nodes))
 	roots := make([]uint32, len(f.roots))
 	for i, root := range f.roots {
 		roots[i] = l.place(l.node(root, 0))
