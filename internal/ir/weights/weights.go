@@ -75,6 +75,10 @@ func (c *Cache) Pack(source *value.Value, l Layout, form value.Value, fill func(
 
 // PackLater is Pack, but nothing may read the copy before the next Fill.
 func (c *Cache) PackLater(source *value.Value, l Layout, form value.Value, fill func(to, from []byte)) *value.Value {
+	// A large one has all threads to itself, and its source is evicted before the others take their memory.
+	if len(source.Data) >= 8<<20 {
+		return c.Pack(source, l, form, fill)
+	}
 	return c.Pack(source, l, form, func(to, from []byte) { c.later = append(c.later, func() { fill(to, from) }) })
 }
 
