@@ -9,7 +9,7 @@ import (
 )
 
 // call is the trampoline. It checks the stack as any function does, which is where the scheduler
-// and the collector get their turn between tasks. Its frame holds mach.MaxFrame bytes, aligned.
+// and the collector get their turn between tasks. Its frame holds any ISA's MaxFrame, aligned.
 //
 //go:noescape
 func call(entry unsafe.Pointer, c *kernel.Call)

@@ -1,7 +1,7 @@
 #include "funcdata.h"
 
 // func call(entry unsafe.Pointer, c *kernel.Call)
-TEXT ·call(SB), 0, $16448-16
+TEXT ·call(SB), 0, $32832-16
 	NO_LOCAL_POINTERS
 	MOVQ entry+0(FP), AX
 	MOVQ c+8(FP), DI

@@ -41,12 +41,11 @@ type Program struct {
 	Lines []Line // if they were asked for
 }
 
-// A Program that takes more than this cannot be run. A frame is on a goroutine's stack, and NEON
-// reaches its constants only within a megabyte.
-const (
-	MaxFrame = 16 << 10
-	MaxCode  = 1 << 20
-)
+// MaxCode is the longest Program that can be run: NEON reaches its constants only within a megabyte.
+const MaxCode = 1 << 20
+
+// MaxFrame is the most that a Program may take of a goroutine's stack: room for at least 512 vectors.
+func (isa *ISA) MaxFrame() int { return max(16<<10, 512*isa.Width) }
 
 // Line describes the code from At to the next line, in the syntax of the GNU assembler. A label
 // has a line of no bytes.

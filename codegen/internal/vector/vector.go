@@ -110,7 +110,7 @@ func Compile(isa *mach.ISA, k *kernel.Kernel, listed bool) (p *mach.Program, err
 		s.bind(kernel.Task, s.poly(task))
 		s.body(k.Body)
 	})
-	if p = s.Finish(listed); p.Frame > mach.MaxFrame || len(p.Code) > mach.MaxCode {
+	if p = s.Finish(listed); p.Frame > isa.MaxFrame() || len(p.Code) > mach.MaxCode {
 		return nil, refusal(fmt.Sprintf("its %d bytes of code and %d of frame are more than a vector kernel may have", len(p.Code), p.Frame))
 	}
 	return p, nil
