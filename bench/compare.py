@@ -46,8 +46,9 @@ def compare(case: Path, threads: int, args: argparse.Namespace) -> dict[str, Fig
         subprocess.run([sys.executable, "-c", CONVERT, feed.name, *inputs], check=True)
         ours = ["bench", model, "--data", str(data), "--threads", str(threads), "--seconds", args.seconds, "--json"]
         peer = [sys.executable, str(Path(__file__).with_name("peer.py"))]
-        commands = {"smelt": [args.compile, *ours]}
-        commands |= {name: [*peer, name, model, feed.name, str(threads), args.seconds] for name in args.peers}
+        commands = {"smelt": [args.compile, *ours, "--precision", args.precision]}
+        theirs = [model, feed.name, str(threads), args.seconds, args.precision]
+        commands |= {name: [*peer, name, *theirs] for name in args.peers}
         best: dict[str, Figures] = {}
         for _ in range(args.rounds):
             for name, command in commands.items():
@@ -76,6 +77,7 @@ def main() -> None:
     parser.add_argument("--compile", required=True, help="the built command")
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--precision", choices=["float32", "bfloat16"], default="float32", help="also OpenVINO's")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", default="1")
     args = parser.parse_args()

@@ -1,4 +1,4 @@
-"""Times a peer as `compile bench --json` times smelt. Usage: peer.py PEER MODEL FEED.npz THREADS SECONDS"""
+"""Times a peer as `compile bench --json` times smelt. Usage: peer.py PEER MODEL FEED.npz THREADS SECONDS PRECISION"""
 
 import json
 import statistics
@@ -13,7 +13,8 @@ Load = Callable[[str, int], Run]
 
 
 # Each imports its own package, so that a process holds only the peer whose memory is measured.
-def onnx_runtime() -> Load:
+def onnx_runtime(precision: str) -> Load:
+    """It has no bfloat16 on x86, and keeps float32."""
     import onnxruntime
 
     def load(model: str, threads: int) -> Run:
@@ -26,11 +27,13 @@ def onnx_runtime() -> Load:
     return load
 
 
-def open_vino() -> Load:
+def open_vino(precision: str) -> Load:
     import openvino
 
+    hint = {"float32": "f32", "bfloat16": "bf16"}[precision]
+
     def load(model: str, threads: int) -> Run:
-        settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": threads, "PERFORMANCE_HINT": "LATENCY"}
+        settings = {"INFERENCE_PRECISION_HINT": hint, "INFERENCE_NUM_THREADS": threads, "PERFORMANCE_HINT": "LATENCY"}
         request = openvino.Core().compile_model(model, "CPU", settings).create_infer_request()
         return lambda feed: request.infer(feed, share_inputs=True, share_outputs=True)
 
@@ -40,8 +43,8 @@ def open_vino() -> Load:
 PEERS = {"onnxruntime": onnx_runtime, "openvino": open_vino}
 
 
-def main(peer: str, model: str, feed_file: str, threads: int, seconds: float) -> None:
-    load, feed = PEERS[peer](), list(np.load(feed_file).values())
+def main(peer: str, model: str, feed_file: str, threads: int, seconds: float, precision: str) -> None:
+    load, feed = PEERS[peer](precision), list(np.load(feed_file).values())
     start = time.perf_counter()
     run = load(model, threads)
     loaded = time.perf_counter()
@@ -58,4 +61,4 @@ def main(peer: str, model: str, feed_file: str, threads: int, seconds: float) ->
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], sys.argv[2], sys.argv[3], int(sys.argv[4]), float(sys.argv[5]))
+    main(sys.argv[1], sys.argv[2], sys.argv[3], int(sys.argv[4]), float(sys.argv[5]), sys.argv[6])
