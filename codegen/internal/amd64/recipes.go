@@ -179,8 +179,11 @@ var (
 	}}
 
 	evens = &recipe{mach.MemoryB, func(e encoder, r *row, s step) {
+		const evensFirst = 0b11_01_10_00
 		twoN.encode(e, r, s)
-		e.vector(&vpermq, s.d, s.d, number(0b11_01_10_00))
+		if e.vector(&vpermq, s.d, s.d, number(evensFirst)); e.width == 64 {
+			e.vector(&vshuff64x2, s.d, s.d, s.d, number(evensFirst))
+		}
 	}}
 
 	swap = &recipe{0, func(e encoder, _ *row, s step) {

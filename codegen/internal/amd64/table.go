@@ -60,6 +60,7 @@ var common = []row{
 	{Insert, x16, insertNarrow, "vpinsrw", 0xc4, d0F, 0},
 	{Insert, any32, insert, "vinsertps", 0x21, d3A, 0},
 	{Insert, any64, insert, "vmovhps", 0x16, ps, 0},
+	{Skips, any32, evens, "vshufps", 0xc6, ps, 0b11_01_10_00},
 	{Shuffle, u8, two, "vpshufb", 0x00, d38, 0},
 	{ZipLow, f32, two, "vunpcklps", 0x14, ps, 0},
 	{ZipLow, f64, two, "vunpcklpd", 0x14, pd, 0},

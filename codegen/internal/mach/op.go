@@ -90,6 +90,7 @@ const (
 	High   // the upper half of a, as the lower
 	Join   // the first N bytes of a and of b; of masks, their lower halves
 	Evens  // the even 4-byte lanes of a, and then those of b; an ISA need not have it
+	Skips  // the even 4-byte lanes of a, and then the odd ones of b; likewise
 	Swap   // exchanges each N bytes with their neighbours
 
 	// These work within each 16 bytes.

@@ -209,6 +209,8 @@ func (s *selector) fetch(a kernel.Access, t dtype.Type) vec {
 		return one()
 	case linear && stride.is(1):
 		return row()
+	case linear && stride.is(2) && s.Has(mach.Skips, memoryKind(t)):
+		return s.everyOther(s.locate(a, t), t)
 	case len(a.Lookups) > 0:
 		return s.gather(a, t)
 	case !linear:

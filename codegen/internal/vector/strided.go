@@ -34,6 +34,21 @@ func (s *selector) collect(first, stride poly, t dtype.Type, n int) vec {
 	return s.readVectors(s.area(0), t, nil)
 }
 
+// everyOther loads elements of 4 bytes that lie two apart, as a window with a stride of 2 reads them. Each
+// register comes from two whole vectors, which overlap by a lane so as to end with its last element.
+func (s *selector) everyOther(at mach.Address, t dtype.Type) vec {
+	read := func(first int) mach.Value {
+		if s.span.active == 0 {
+			return s.Read(mach.Load, kindOf(t), s.Width, at.Plus(4*first), 0)
+		}
+		left := s.poly(s.span.active).times(2).plus(-1 - first)
+		return s.Read(mach.LoadMasked, kindOf(t), s.Width, at.Plus(4*first), s.prefix(s.value(left)).at(0))
+	}
+	return s.eachRegister(t, func(first, lanes int) mach.Value {
+		return s.Op(mach.Skips, kindOf(t), read(2*first), read(2*first+lanes-1))
+	})
+}
+
 // stepper returns a function that gives the addresses from first on, each valid until the next call.
 func (s *selector) stepper(first, stride poly) func() mach.Address {
 	step, pointer := s.value(stride), s.Var(mach.Word, s.value(first.add(stride, -1)))
