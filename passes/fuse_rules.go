@@ -156,6 +156,9 @@ func (f *fuser) admit(g *group, n *graph.Node, p *path, uses int, shared bool) r
 	case p.prologue:
 		return cmp.Or(f.unlessSkipped(fuseEpilogues),
 			unless(k.expands, "a matmul or convolution reads it, and would compute each element many times"), unless(!shared, readTwice))
+	case k.expands && whole && !shared && g.contracts && f.runs(fuseEpilogues):
+		// What passes between two products' kernels is then the narrow elements.
+		p.repeats = false
 	case k.anchor != nil && graph.IsContraction(k.anchor.Op) && f.runs(fuseEpilogues):
 		// Once a value is summed, its own kernel has it at hand and any other must load it.
 		return cmp.Or(unless(!g.contracts, "it is finished in the kernel of the product before it, and "+oneProduct), unless(whole, misaligned),

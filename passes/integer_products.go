@@ -29,10 +29,6 @@ func integerProducts(_ *Optimizer, g *graph.Graph) *graph.Graph {
 		if !graph.IsContraction(n.Op) || !isConv && in[1].Rank() != 2 {
 			return nil
 		}
-		// The few channels of an image would be padded to a quad and transposed byte by byte.
-		if isConv && n.Out[0].Elem.IsFloat() && in[0].LiesInPlanes() && in[0].Shape[in[0].Rank()-1].AtMost(dim.Const(kernel.Quad-1)) {
-			return nil
-		}
 		a, okA := b.quantised(in[0])
 		w, okW := b.quantised(in[1])
 		if !okA || !okW || !p.isStrided(w.codes) || !a.unbroadcast(b, false) || !w.unbroadcast(b, true) {
