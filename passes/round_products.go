@@ -12,7 +12,7 @@ import (
 	"github.com/smelt/smelt/internal/support/value"
 )
 
-// fewestToRound is the fewest channels, and filters, for which the quicker product repays rounding its left operand.
+// fewestToRound is the fewest terms, and filters, for which the quicker product repays rounding its left operand.
 const fewestToRound = 16
 
 // roundProducts rounds both operands of each float32 product by constant weights to bfloat16, for a
@@ -32,7 +32,8 @@ func roundProducts(o *Optimizer, g *graph.Graph) *graph.Graph {
 		source, l := p.layout(in[1], "bfloat16 pairs", kernel.Panel)
 		last := len(l.Shape) - 1
 		channels, filters := l.Shape[last-1], l.Shape[last]
-		if min(channels, filters) < fewestToRound || conv.Groups > 1 {
+		// A lone channel would be paired with a zero.
+		if min(len(l.Rows()), filters) < fewestToRound || channels == 1 || conv.Groups > 1 {
 			return nil
 		}
 		form := value.Value{Elem: dtype.Int32, Shape: graph.With(l.PackedShape(), last, (channels+1)/2)}

@@ -28,7 +28,7 @@ func winograd(o *Optimizer, g *graph.Graph) *graph.Graph {
 		conv := n.Op.(graph.Conv)
 		shape, _ := in[1].Static()
 		channels, filters := shape[2], shape[3]
-		op := graph.Winograd{Tile: bestTile(n.Out[0].Shape, float64(channels), float64(filters)), Before: conv.Before, After: conv.After}
+		op := graph.Winograd{Tile: bestTile(n.Out[0].Shape, float64(channels), float64(filters), o.machine().BFloat16), Before: conv.Before, After: conv.After}
 		source, l := p.layout(in[1], fmt.Sprint("winograd", op.Tile), kernel.Panel)
 		if op.Tile == 0 || hasCoarseFilter(value.Cast[float32](o.Weights.Contents(source)), l) {
 			return nil
@@ -49,8 +49,9 @@ func suitsWinograd(n *graph.Node) bool {
 		slices.Equal(n.In[1].Shape[:2], dim.Consts(3, 3))
 }
 
-// bestTile returns the tile that takes least time, or 0 for none. Times are in multiplications.
-func bestTile(result []dim.Expr, channels, filters float64) int {
+// bestTile returns the tile that takes least time, or 0 for none. Times are in multiplications of
+// float32. Only the direct method may round to bfloat16, since the transforms would magnify that error.
+func bestTile(result []dim.Expr, channels, filters float64, mayRound bool) int {
 	const (
 		// fetch is what bringing one weight from memory costs: 4 bytes at 15 GB/s, against 45 G a second.
 		fetch = 12
@@ -65,6 +66,9 @@ func bestTile(result []dim.Expr, channels, filters float64) int {
 	// Fetching overlaps with multiplying, but not wholly.
 	perWeight := func(uses float64) float64 { return max(uses, fetch) + min(uses, fetch)/2 }
 	best, least := 0, 9*channels*filters*perWeight(result[1].EstimateAt(typicalSide)*result[2].EstimateAt(typicalSide))
+	if mayRound {
+		least /= 2
+	}
 	for _, tile := range []int{2, 4} {
 		side := dim.Const(tile)
 		tiles := result[1].CeilDiv(side).EstimateAt(typicalSide) * result[2].CeilDiv(side).EstimateAt(typicalSide)

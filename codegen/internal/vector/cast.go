@@ -128,6 +128,8 @@ func (s *selector) toBFloat16(v Value) Value {
 func (s *selector) narrow(k Kind, v Value) Value {
 	if op, from, args := s.Source(v); op == Widen && from != F16 && from.Size() == k.Size() {
 		return args[0]
+	} else if op == And && k.Size() < 4 && args[1] == s.Lanes(I32, 1<<(8*k.Size())-1) {
+		v = args[0] // narrowing wraps by itself
 	}
 	return s.Op(Narrow, k, v)
 }
