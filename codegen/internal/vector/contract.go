@@ -186,7 +186,9 @@ func (p *contraction) accumulate(sums []mach.Value, withExcess bool, a, b, panel
 	for _, steps := range []int{unroll, 1}[:min(unroll, 2)] {
 		k = p.For(k, p.WordN(mach.Sub, p.depth, steps-1), steps, func(k mach.Value) {
 			if steps == unroll && !pace.is(0) {
-				p.Prefetch(p.address(ahead.add(p.product(p.poly(k), pace), 1)))
+				for _, at := range p.addresses(p.compact(ahead.add(p.product(p.poly(k), pace), 1)), p.bPanel, panels) {
+					p.Prefetch(at)
+				}
 			}
 			left := p.addresses(a.add(p.poly(k), int64(p.kind.Size())), p.aRow, rows)
 			var lanes []mach.Value

@@ -42,15 +42,16 @@ func (s *selector) either(holds mach.Value, yes, no poly) poly {
 	return s.compact(no.add(s.product(s.poly(holds), s.compact(yes.add(no, -1))), 1))
 }
 
-// lookAhead returns where the nth of the tiles on some panels prefetches at depth 0, and how many
-// bytes further on at each next, or 0 for not at all. It can ask for one line in each turn of its loop.
+// lookAhead returns where in the first of the next panels the nth of the tiles prefetches at depth 0, and how
+// many bytes further on at each next, or 0 for not at all. In each turn of its loop it asks for one line of
+// each panel, since panels lie apart when a Contract has only a block of their depth.
 func (p *contraction) lookAhead(panel poly, panels, unroll int, n, tiles mach.Value) (ahead, pace poly) {
 	if !p.prefetches || tiles == p.Int(1) {
 		return ahead, pace
 	}
 	next := panel.plus(panels)
 	ahead = p.b.add(p.product(next, p.bPanel), 1).add(p.either(p.Word(mach.Eq, p.value(next), p.panels), p.leap, poly{}), 1)
-	share := p.FloorDiv(p.WordN(mach.Add, tiles, panels*p.perPanel*p.Width-1), tiles, true)
+	share := p.FloorDiv(p.WordN(mach.Add, tiles, p.perPanel*p.Width-1), tiles, true)
 	pace = p.poly(p.WordN(mach.Min, share, cacheLine/unroll))
 	return p.compact(ahead.add(p.product(p.poly(n), p.product(pace, p.poly(p.depth))), 1)), pace
 }
