@@ -154,7 +154,7 @@ func newDepthBlock(depth []dim.Expr, axis int, start, length, size dim.Expr) dep
 // multiply computes a tile, and returns where its sums lie, in rows of t.mostColumns.
 func (e *evaluator) multiply(p *gemm, t tile) kernel.Address {
 	sums := e.reserve(p.Out[0].Elem, t.mostRows.Mul(t.mostColumns))
-	if e.suitsDotProducts(p, t) && e.when("few rows", atMost(p.extent(p.rows), mostDotRows)) {
+	if e.suitsDotProducts(p, t) && (graph.IsThin(p.In[1].Type) || e.when("few rows", atMost(p.extent(p.rows), mostDotRows))) {
 		e.dotProducts(p, t, sums)
 		return sums
 	}

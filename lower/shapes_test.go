@@ -29,6 +29,10 @@ var oddShapes = []struct {
 		`(?s)scratch.*scratch`, [][]int{{2, 0, 5}, {2, 37, 530}, {1, 2100, 3}}},
 	{"shared indices", `g(float[1,2,H,W] x) => (y) <float[4] s = {1, 1, 2, 3}> { y = Resize(x, "", s) }`,
 		`vector for .*\n.* int32 = .*\n +for `, [][]int{{1, 2, 1, 1}, {1, 2, 11, 190}}},
+	{"thin weights", `g(float[N,70] x) => (y) <int64[2] s = {70, 2}, float a = {-70}, float b = {70}, float c = {1}> { r = Range(a, b, c)  w = Reshape(r, s)  y = MatMul(x, w) }`,
+		`vector for #\w+ in 0 \.\. 70 `, [][]int{{1, 70}, {101, 70}}},
+	{"every other element", `g(float[1,2,H,W] x) => (y) { y = MaxPool<kernel_shape=[3, 3], strides=[2, 2], pads=[1, 1, 1, 1]>(x) }`,
+		`scratch\[.*\+2\*#`, [][]int{{1, 2, 1, 1}, {1, 2, 17, 111}, {1, 2, 60, 300}}},
 	{"edges apart", `g(float[H,W] x) => (y, z) <int64[4] p = {1, 3, 2, 5}> { y = Pad<mode="wrap">(x, p)  b = Cast<to=2>(x)  z = Pad(b, p) }`,
 		`(?s)(uint8\[H\+3, W\+8\] in output.*){5}`, [][]int{{1, 2}, {9, 70}}},
 }

@@ -95,10 +95,28 @@ func (roots constantRoots) worthFolding(n *graph.Node) bool {
 		after += v.Bytes().Estimate()
 	}
 	// A view costs nothing as it is, and one that repeats elements is quicker to read than their copies.
-	if _, isView := n.Op.(graph.View); isView {
+	// But once a repeated axis is merged with another, as in a tiled bias, each element costs a division.
+	if reshape, ok := n.Op.(graph.Reshape); ok && mixesRepeats(reshape, n.In[0]) {
+		return after <= smallTiled
+	} else if _, isView := n.Op.(graph.View); isView {
 		return after <= before && n.Out[0].Layout.Packing != graph.Broadcasted
 	}
 	return after <= max(before, smallConstant)
+}
+
+// smallTiled is the most bytes of a repeated constant that are spelled out: a few rows' worth.
+const smallTiled = 16 << 10
+
+// mixesRepeats reports whether a reshape of x, a broadcast, has no strides.
+func mixesRepeats(reshape graph.Reshape, x *graph.Value) bool {
+	broadcast, ok := view[graph.Broadcast](x)
+	if !ok {
+		return false
+	}
+	source := x.Def.In[0].Type
+	repeated, _ := graph.Stored(source).Through(broadcast, source, x.Rank())
+	_, strided := repeated.Through(reshape, x.Type, len(reshape.Shape))
+	return !strided
 }
 
 // weightViews finds the views that lead to the right operand of a contraction. Packing reads

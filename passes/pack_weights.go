@@ -32,6 +32,9 @@ func packWeights(o *Optimizer, g *graph.Graph) *graph.Graph {
 			}
 			return b.Node(op, in[0], p.weight(in[1], 0))
 		case graph.MatMul:
+			if op.Quads == "" && graph.IsThin(in[1].Type) && p.isStrided(in[1]) {
+				return b.Node(op, in[0], p.byColumns(in[1]))
+			}
 			return b.Node(op, in[0], p.weight(in[1], 0))
 		}
 		return nil
@@ -154,8 +157,8 @@ func (p *packer) isStrided(v *graph.Value) bool {
 	return true
 }
 
-// byColumns returns the view v of a constant with the terms of each column side by side. That is how a
-// GPU's threads and tensor cores read weights, and how cuDNN takes filters.
+// byColumns returns the view v of a constant with the terms of each column side by side. That is how dot
+// products and a GPU's threads and tensor cores read weights, and how cuDNN takes filters.
 func (p *packer) byColumns(v *graph.Value) *graph.Value {
 	last := v.Rank() - 1
 	perm := append([]int{last}, graph.Axes(last)...)

@@ -108,7 +108,7 @@ func beneathBroadcasts(b *viewer, in []*graph.Value) (graph.Op, []*graph.Value) 
 	return graph.Broadcast{Shape: in[0].Shape}, beneath
 }
 
-// beneathView undoes the view that defines lead on all of in, unless that would take a copy.
+// beneathView undoes the view that defines lead on all of in, unless that would take a copy which is not made anyway.
 func beneathView(b *viewer, lead *graph.Value, ages ages, in []*graph.Value) (graph.Op, []*graph.Value) {
 	var inverse graph.Op
 	if ages.of(lead) == 0 {
@@ -122,11 +122,11 @@ func beneathView(b *viewer, lead *graph.Value, ages ages, in []*graph.Value) (gr
 	}
 	var beneath []*graph.Value
 	for _, v := range in {
-		v = b.apply(inverse, v)
-		if _, ok := b.place(v); !ok {
+		undone := b.apply(inverse, v)
+		if _, ok := b.place(undone); !ok && v != lead {
 			return nil, nil
 		}
-		beneath = append(beneath, v)
+		beneath = append(beneath, undone)
 	}
 	return lead.Def.Op, beneath
 }

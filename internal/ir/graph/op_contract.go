@@ -72,6 +72,13 @@ func (op Conv) SuitsPlanes(w Type) bool {
 		shape[spatial] <= mostChannels && shape[spatial-1]*shape[spatial] <= mostPerRow && shape[0] <= mostPerRow && shape[spatial+1] <= mostFilters*op.Groups
 }
 
+// IsThin reports whether the right operand of a matmul has so few columns, and such long ones, that
+// vectors are better filled along them: as in a classifier's last layer.
+func IsThin(w Type) bool {
+	const mostColumns, fewestTerms = 2, 64
+	return w.Shape[w.Rank()-1].AtMost(dim.Const(mostColumns)) && !w.Shape[w.Rank()-2].AtMost(dim.Const(fewestTerms-1))
+}
+
 // LiesInPlanes reports whether an image [N, space..., C] is contiguous along its last spatial axis.
 func (t Type) LiesInPlanes() bool {
 	long := slices.DeleteFunc(slices.Clone(t.Order()), func(axis int) bool { return t.Shape[axis] == dim.One })
