@@ -47,10 +47,6 @@ func convert(n *Node, x *Value, to dtype.Type) *Value {
 		return n.Call("FormatNumbers", graph.Tensor(to, x.Shape...), x)
 	case to == dtype.Float8E8M0:
 		return toExponent(n, x)
-	case to.IsInt() && to.Bits() < 8 && x.Elem.IsFloat():
-		// Out of range the result is undefined, and ONNX's own evaluator gives 0.
-		x = n.Apply("trunc", n.Widen(x))
-		x = n.Where(n.Equal(x, n.Clip(x, to.Int(to.Lowest()), to.Int(to.Highest()))), x, 0)
 	case to.IsFloat() && to.Bits() == 8 && n.Flag("saturate", true):
 		if x.Elem != dtype.Float64 {
 			x = n.Cast(x, dtype.Float32)
