@@ -5,10 +5,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/smelt/smelt/internal/support/dtype"
 	"github.com/smelt/smelt/internal/support/value"
+
+	"google.golang.org/protobuf/encoding/protowire"
 )
 
 // ParseModel reads a model file. The weights of the result are slices of data.
@@ -208,9 +211,7 @@ func (f field) attr() *Attr {
 		case attrKind:
 			declared = AttrKind(f.int())
 		default:
-			if present != 0 && attrKinds[present].field == f.number { // the next item of a list
-				f.attrValue(a, present)
-			} else if k := slices.IndexFunc(attrKinds[:], func(k attrKindInfo) bool { return k.field == f.number }); k > 0 {
+			if k := slices.IndexFunc(attrKinds[:], func(k attrKindInfo) bool { return k.field == f.number }); k > 0 {
 				present = AttrKind(k)
 				a.reserve(present, size/(len(f.data)+1))
 				f.attrValue(a, present)
@@ -258,9 +259,21 @@ func (f field) attrValue(a *Attr, kind AttrKind) {
 	case AttrType:
 		a.Type = f.valueType()
 	case AttrFloats:
-		a.Floats = f.appendFloats(a.Floats)
+		if a.Floats = f.appendFloats(a.Floats); f.wire == protowire.Fixed32Type {
+			f.run(func(data []byte) int {
+				bits, size := protowire.ConsumeFixed32(data)
+				a.Floats = append(a.Floats, math.Float32frombits(bits))
+				return size
+			})
+		}
 	case AttrInts:
-		a.Ints = f.appendInts(a.Ints)
+		if a.Ints = f.appendInts(a.Ints); f.wire == protowire.VarintType {
+			f.run(func(data []byte) int {
+				n, size := protowire.ConsumeVarint(data)
+				a.Ints = append(a.Ints, int64(n))
+				return size
+			})
+		}
 	case AttrStrings:
 		// A forest repeats a few names some hundred thousand times.
 		if last := len(a.Strings) - 1; last >= 0 && a.Strings[last] == string(f.bytes()) {

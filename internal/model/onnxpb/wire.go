@@ -24,6 +24,7 @@ var (
 // parser keeps the first error. After one, every message reads as empty.
 type parser struct {
 	depth int
+	rest  []byte // of the innermost message that is being read
 	err   error
 }
 
@@ -53,21 +54,19 @@ func (f field) fields() iter.Seq[field] {
 		if f.depth++; f.depth > maxDepth {
 			f.failf("graphs or types are nested too deeply: more than %d messages", maxDepth)
 		}
-		for rest := f.bytes(); len(rest) > 0 && f.err == nil; {
+		outer := f.rest
+		for f.rest = f.bytes(); len(f.rest) > 0 && f.err == nil; {
 			var next field
-			if next, rest = f.cut(rest); f.err != nil || !yield(next) {
+			if next, f.rest = f.cut(f.rest); f.err != nil || !yield(next) {
 				break
 			}
 		}
-		f.depth--
+		f.depth, f.rest = f.depth-1, outer
 	}
 }
 
 // cut takes the first field off data.
 func (p *parser) cut(data []byte) (f field, rest []byte) {
-	if len(data) >= 2 && data[0]&0x87 == byte(protowire.VarintType) && data[0] != 0 && data[1] < 0x80 { // a small number: most of a forest
-		return field{parser: p, number: protowire.Number(data[0] >> 3), wire: protowire.VarintType, data: data[1:2]}, data[2:]
-	}
 	number, wire, n := protowire.ConsumeTag(data)
 	if n > 0 {
 		f, data = field{parser: p, number: number, wire: wire}, data[n:]
@@ -87,6 +86,20 @@ func (p *parser) cut(data []byte) (f field, rest []byte) {
 		p.fail(errMalformed)
 	}
 	return f, nil
+}
+
+// run consumes the fields like f that come right after it, since a forest's lists come as a million such. item
+// reads one, and returns its size. A negative size ends the run, and leaves the broken field for cut to report.
+func (f field) run(item func(data []byte) int) {
+	tag, rest := protowire.EncodeTag(f.number, f.wire), f.rest
+	for tag < 0x80 && len(rest) > 0 && rest[0] == byte(tag) {
+		size := item(rest[1:])
+		if size < 0 {
+			break
+		}
+		rest = rest[1+size:]
+	}
+	f.rest = rest
 }
 
 // as returns the data of f, which must have the given wire type. Appending to it copies it.

@@ -56,7 +56,7 @@ func (f *forest) predict(n *Node, aggregate string) *Value {
 	if f.targets < 1 || f.targets > math.MaxInt32 {
 		graph.Failf("it cannot have %d targets", f.targets)
 	}
-	l := layout{forest: f, done: make([]*fork, len(f.nodes)), keepsZeros: aggregate == "MIN" || aggregate == "MAX", features: 1}
+	l := layout{forest: f, done: make([]fork, len(f.nodes)), isDone: make([]bool, len(f.nodes)), keepsZeros: aggregate == "MIN" || aggregate == "MAX", features: 1}
 	l.forks, l.spans = make([]library.Fork[float64], 0, len(f.nodes)), make([]uint32, 0, 2*len(f.nodes))
 	l.targets, l.weights = make([]uint32, 0, len(f.nodes)), make([]float64, 0, len(f.nodes))
 	roots := make([]uint32, len(f.roots))
@@ -126,8 +126,9 @@ const maxDepth = 100_000
 // children lie side by side before their parent.
 type layout struct {
 	*forest
-	keepsZeros bool    // a vote of zero counts, as it does not in a sum
-	done       []*fork // by node, since several parents may share one
+	keepsZeros bool   // a vote of zero counts, as it does not in a sum
+	done       []fork // by node, since several parents may share one
+	isDone     []bool
 	features   int
 
 	forks          []library.Fork[float64]
@@ -155,14 +156,15 @@ func (l *layout) node(i, depth int) fork {
 	if depth > min(len(l.nodes), maxDepth) {
 		graph.Failf("one of its trees has a cycle, or is deeper than the limit of %d", maxDepth)
 	}
-	if l.done[i] == nil {
-		if node := &l.nodes[i]; node.mode == leaf {
-			l.done[i] = new(l.leaf(node.votes))
-		} else {
-			l.done[i] = new(l.branch(node, l.node(node.yes, depth+1), l.node(node.no, depth+1)))
-		}
+	switch node := &l.nodes[i]; {
+	case l.isDone[i]:
+	case node.mode == leaf:
+		l.done[i] = l.leaf(node.votes)
+	default:
+		l.done[i] = l.branch(node, l.node(node.yes, depth+1), l.node(node.no, depth+1))
 	}
-	return *l.done[i]
+	l.isDone[i] = true
+	return l.done[i]
 }
 
 func (l *layout) leaf(votes []vote) fork {

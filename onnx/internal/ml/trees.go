@@ -92,8 +92,12 @@ func readByID(n *Node, prefix string, targets int) *forest {
 	weights := reals(n, prefix+"_weights")
 	ofVotes := func(name string) []int { return column(prefix+name, len(weights), n.Ints) }
 	trees, ids := ofVotes("_treeids"), ofVotes("_nodeids")
+	firsts := make([]vote, len(weights)) // most leaves have one vote, which then takes no allocation
 	for i, target := range ofVotes("_ids") {
 		node := &f.nodes[place(trees[i], ids[i])]
+		if node.votes == nil {
+			node.votes = firsts[i : i : i+1]
+		}
 		node.votes = append(node.votes, vote{target, weights[i]})
 	}
 	return f
