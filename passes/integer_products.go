@@ -8,7 +8,6 @@ import (
 	"github.com/smelt/smelt/internal/ir/graph"
 	"github.com/smelt/smelt/internal/ir/kernel"
 	"github.com/smelt/smelt/internal/support/dtype"
-	"github.com/smelt/smelt/internal/support/memory"
 	"github.com/smelt/smelt/internal/support/value"
 )
 
@@ -18,8 +17,7 @@ import (
 //	Σ (a - za)(w - zw) = Σ a·w  -  za·(Σ w - K·zw)  -  zw·Σ a
 func integerProducts(_ *Optimizer, g *graph.Graph) *graph.Graph {
 	var folder folding.Folder
-	var slabs memory.Slabs // not the cache's, since packing leaves these behind
-	p := packer{roots: constantRoots{}}
+	p, c := packer{roots: constantRoots{}}, centrer{done: map[centring]quadWeights{}}
 	return rewriteViews(g, func(b *viewer, n *graph.Node, in []*graph.Value) []*graph.Value {
 		p.viewer = b
 		if pad, ok := n.Op.(graph.Pad); ok {
@@ -34,7 +32,7 @@ func integerProducts(_ *Optimizer, g *graph.Graph) *graph.Graph {
 		if !okA || !okW || !p.isStrided(w.codes) || !a.unbroadcast(b, false) || !w.unbroadcast(b, true) {
 			return nil
 		}
-		weights, ok := centre(&p, &slabs, &folder, w)
+		weights, ok := c.centre(&p, &folder, w)
 		if !ok || conv.Groups > 1 && (weights.zeros != nil || weights.channels%kernel.Quad != 0) {
 			return nil
 		}

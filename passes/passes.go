@@ -95,6 +95,9 @@ func (o *Optimizer) Run(g *graph.Graph) (*graph.Graph, error) {
 	if err != nil {
 		return nil, err
 	}
+	if o.After == nil { // which might keep a graph
+		o.Weights.Own(neutral, g)
+	}
 	return o.ForTarget(neutral)
 }
 
@@ -121,6 +124,7 @@ func (o *Optimizer) machine() plan.Machine { return cmp.Or(o.Machine, plan.CPU) 
 
 func (o *Optimizer) stage(g *graph.Graph, passes []pass) (_ *graph.Graph, err error) {
 	defer graph.Catch(&err)
+	defer o.Weights.Fill(nil) // after a failure, since the cache outlives it
 	g = o.everywhere(g, nil)
 	for _, p := range passes {
 		if !o.runs(p.name) {
@@ -129,7 +133,8 @@ func (o *Optimizer) stage(g *graph.Graph, passes []pass) (_ *graph.Graph, err er
 		if o.Stopped != nil && o.Stopped() != nil {
 			return nil, o.Stopped()
 		}
-		if g = o.everywhere(g, p.run); o.After != nil {
+		g = o.everywhere(g, p.run)
+		if o.Weights.Fill(g); o.After != nil {
 			o.After(p.name, g)
 		}
 	}
@@ -142,7 +147,6 @@ func (o *Optimizer) runs(name string) bool { return !slices.Contains(o.Skip, nam
 func (o *Optimizer) everywhere(g *graph.Graph, pass func(*Optimizer, *graph.Graph) *graph.Graph) *graph.Graph {
 	before := g
 	if pass != nil {
-		defer o.Weights.Fill() // even after a failure, since the cache outlives it
 		g = pass(o, g)
 	}
 	if slices.ContainsFunc(g.Nodes, func(n *graph.Node) bool { return graph.Subgraphs(n.Op) != nil }) {

@@ -3,6 +3,7 @@ package passes
 import (
 	"bytes"
 	"encoding/binary"
+	"fmt"
 	"slices"
 	"sync/atomic"
 
@@ -28,7 +29,18 @@ type quadWeights struct {
 	zeros    *value.Value // the zero points that the bytes could not take in, or nil
 }
 
-func centre(p *packer, slabs *memory.Slabs, folder *folding.Folder, w quantised) (q quadWeights, ok bool) {
+// A centrer makes quadWeights, and only once for layers that share theirs.
+type centrer struct {
+	slabs memory.Slabs // not the cache's, since packing leaves these behind
+	done  map[centring]quadWeights
+}
+
+type centring struct {
+	codes         *value.Value
+	layout, zeros string
+}
+
+func (c *centrer) centre(p *packer, folder *folding.Folder, w quantised) (q quadWeights, ok bool) {
 	shape, _ := w.codes.Static()
 	columns, signed := shape[len(shape)-1], w.codes.Elem == dtype.Int8
 	zeros := make([]byte, columns)
@@ -47,8 +59,12 @@ func centre(p *packer, slabs *memory.Slabs, folder *folding.Folder, w quantised)
 		return q, false
 	}
 	source, rows := p.layout(w.codes, weights.Panels, columns)
+	key := centring{source, fmt.Sprint(rows), string(zeros)}
+	if q, ok = c.done[key]; ok {
+		return q, true
+	}
 	defer mapfile.Evict(source.Data)
-	q, fits := inQuads(slabs, source.Data, rows, zeros, signed)
+	q, fits := inQuads(c.slabs.Aligned, source.Data, rows, zeros, signed)
 	if !fits {
 		// The middle of the codes' range always fits, and the product makes up for the difference.
 		sums, middle, rest := q.sums, byte(128), make([]int32, columns)
@@ -58,9 +74,10 @@ func centre(p *packer, slabs *memory.Slabs, folder *folding.Folder, w quantised)
 		for i, zero := range zeros {
 			rest[i] = int32(int8(zero - middle))
 		}
-		q, _ = inQuads(slabs, source.Data, rows, bytes.Repeat([]byte{middle}, columns), signed)
+		q, _ = inQuads(func(int) []byte { return q.words.Data }, source.Data, rows, bytes.Repeat([]byte{middle}, columns), signed)
 		q.sums, q.zeros = sums, value.Of(rest, columns)
 	}
+	c.done[key] = q
 	return q, true
 }
 
@@ -68,17 +85,17 @@ func centre(p *packer, slabs *memory.Slabs, folder *folding.Folder, w quantised)
 func (q quadWeights) ones() *value.Value {
 	shape := slices.Clone(q.words.Shape)
 	shape[len(shape)-2], shape[len(shape)-1] = q.channels, 1
-	column, _ := inQuads(new(memory.Slabs), []byte{1}, weights.Layout{Shape: shape, Strides: make([]int, len(shape))}, []byte{0}, true)
+	column, _ := inQuads(memory.Aligned, []byte{1}, weights.Layout{Shape: shape, Strides: make([]int, len(shape))}, []byte{0}, true)
 	return column.words
 }
 
 // inQuads takes each column's zero off a view of codes, and reports whether signed bytes hold what is left.
-func inQuads(slabs *memory.Slabs, codes []byte, view weights.Layout, zeros []byte, signed bool) (q quadWeights, fits bool) {
+func inQuads(allocate func(bytes int) []byte, codes []byte, view weights.Layout, zeros []byte, signed bool) (q quadWeights, fits bool) {
 	last, rows := len(view.Shape)-1, view.Rows()
 	channels, columns, step := view.Shape[last-1], view.Shape[last], view.Strides[last]
 	quads, sums := (channels+kernel.Quad-1)/kernel.Quad, make([]int32, columns)
 	words := &value.Value{Elem: dtype.Int32, Shape: graph.With(view.Shape, last-1, quads)}
-	words.Data = slabs.Aligned(words.Len() * kernel.Quad)
+	words.Data = allocate(words.Len() * kernel.Quad)
 	all := value.Elems[int32](words)
 	var flip uint64 // flipping its top bit adds 128 to a signed code
 	if signed {

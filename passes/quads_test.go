@@ -36,7 +36,7 @@ func TestQuadsAgreeWithArithmeticOnSingleCodes(t *testing.T) {
 			}
 		}
 		view := weights.Layout{Shape: []int{taps, channels, columns}, Strides: strides}
-		q, fits := inQuads(new(memory.Slabs), codes, view, zeros, signed)
+		q, fits := inQuads(memory.Aligned, codes, view, zeros, signed)
 		if fits != (least >= -128 && most <= 127) || !slices.Equal(value.Elems[int32](q.sums), sums) ||
 			fits && (!slices.Equal(q.words.Data, words) || (q.quads == graph.SmallQuads) != (least >= -64 && most <= 64)) {
 			t.Fatalf("%v, signed %v, with weights from %d to %d: fits %v, as %v, or its words or sums are wrong", view, signed, least, most, fits, q.quads)

@@ -8,13 +8,10 @@ package weights
 import (
 	"fmt"
 	"maps"
-	"runtime/debug"
 	"slices"
 	"unsafe"
 
 	"github.com/smelt/smelt/internal/ir/graph"
-	"github.com/smelt/smelt/internal/ir/spread"
-	"github.com/smelt/smelt/internal/support/fault"
 	"github.com/smelt/smelt/internal/support/memory"
 	"github.com/smelt/smelt/internal/support/value"
 )
@@ -46,7 +43,8 @@ type Cache struct {
 	slabs  memory.Slabs
 	packed map[key]*Packed
 	absent map[*byte]*Packed // the copy that holds each, by the address that stands for it
-	later  []func()          // what Fill has to do
+	later  []promise
+	owned  blocks
 }
 
 type key struct {
@@ -73,29 +71,6 @@ func (c *Cache) Pack(source *value.Value, l Layout, form value.Value, fill func(
 	return p.value
 }
 
-// PackLater is Pack, but nothing may read the copy before the next Fill.
-func (c *Cache) PackLater(source *value.Value, l Layout, form value.Value, fill func(to, from []byte)) *value.Value {
-	// A large one has all threads to itself, and its source is evicted before the others take their memory.
-	if len(source.Data) >= 8<<20 {
-		return c.Pack(source, l, form, fill)
-	}
-	return c.Pack(source, l, form, func(to, from []byte) { c.later = append(c.later, func() { fill(to, from) }) })
-}
-
-// Fill writes the copies that PackLater has promised. Side by side, even small ones keep all threads busy.
-func (c *Cache) Fill() {
-	later := c.later
-	c.later = nil
-	if err := spread.Each(len(later), func(i int) (err error) {
-		defer fault.Contain(&err, debug.SetPanicOnFault(true)) // the weights' file may have been cut short
-		later[i]()
-		return nil
-	}); err != nil {
-		clear(c.packed) // or another program would take what was never written
-		panic(err)
-	}
-}
-
 // Add takes in a copy that was made earlier.
 func (c *Cache) Add(p *Packed) {
 	if c.packed == nil {
@@ -111,6 +86,7 @@ func (c *Cache) All() []*Packed { return slices.Collect(maps.Values(c.packed)) }
 // made, and the next program will make them anew, at other addresses.
 func (c *Cache) KeepOnly(g *graph.Graph) {
 	kept := Addresses(g)
+	c.owned = nil
 	maps.DeleteFunc(c.packed, func(k key, _ *Packed) bool { return !kept[k.source] })
 }
 

@@ -21,11 +21,13 @@ func Aligned(size int) []byte {
 	return block[skip : skip+size : skip+size]
 }
 
+// WorthReleasing is the size below which Release does nothing.
+const WorthReleasing = 128 << 10
+
 // Release gives the pages of a block back to the system now, where it can, rather than some time
 // after the next collection. Nothing may need its contents.
 func Release(block []byte) {
-	const worthReleasing = 1 << 20
-	if len(block) >= worthReleasing {
+	if len(block) >= WorthReleasing {
 		dropPages(block)
 	}
 }
