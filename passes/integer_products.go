@@ -20,8 +20,11 @@ func integerProducts(_ *Optimizer, g *graph.Graph) *graph.Graph {
 	p, c := packer{roots: constantRoots{}}, centrer{done: map[centring]quadWeights{}}
 	return rewriteViews(g, func(b *viewer, n *graph.Node, in []*graph.Value) []*graph.Value {
 		p.viewer = b
-		if pad, ok := n.Op.(graph.Pad); ok {
-			return padCodes(b, &folder, pad, in)
+		switch op := n.Op.(type) {
+		case graph.Pad:
+			return padCodes(b, &folder, op, in)
+		case graph.Reduce:
+			return poolCodes(b, &folder, op, in[0])
 		}
 		conv, isConv := n.Op.(graph.Conv)
 		if !graph.IsContraction(n.Op) || !isConv && in[1].Rank() != 2 {
@@ -75,27 +78,4 @@ func integerProducts(_ *Optimizer, g *graph.Graph) *graph.Graph {
 		}
 		return one(sum)
 	}, nil)
-}
-
-// padCodes pads a dequantised tensor with zeros by padding its codes with their zero point. A depthwise
-// convolution or a pool can then read the bytes, so that no layer stores floats.
-func padCodes(b *viewer, folder *folding.Folder, pad graph.Pad, in []*graph.Value) []*graph.Value {
-	q, ok := b.quantised(in[0])
-	if !ok || q.scale == nil || !q.unbroadcast(b, false) || !isOrdinary(folder, q.scale) || q.zero != nil && !holdsCode(folder, q.zero, q.codes.Elem) {
-		return nil
-	}
-	// A negative scale would give -0.
-	fill, isConstant := folder.Constant(in[1])
-	if scale, _ := folder.Constant(q.scale); !isConstant || fill.Elem.Load(fill.Data, 0) != 0 || value.Elems[float32](scale)[0] < 0 {
-		return nil
-	}
-	if q.zero == nil {
-		return one(b.Apply("mul", b.Cast(b.Cast(b.Op(pad, q.codes, b.Scalar(q.codes.Elem, 0)), dtype.Int32), dtype.Float32), q.scale))
-	}
-	zero, isConstant := folder.Constant(q.zero)
-	if !isConstant {
-		return nil
-	}
-	codes := b.Op(pad, q.codes, b.Scalar(q.codes.Elem, q.codes.Elem.FromInt(int64(value.Elems[int32](zero)[0]))))
-	return one(b.Apply("mul", b.Cast(b.Apply("sub", b.Cast(codes, dtype.Int32), q.zero), dtype.Float32), q.scale))
 }

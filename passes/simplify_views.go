@@ -32,7 +32,12 @@ func simplifyViews(_ *Optimizer, g *graph.Graph) *graph.Graph {
 				out = one(rows)
 			}
 		case graph.Pointwise:
-			if !reduced[n.Out[0]] { // that one belongs with its reduction
+			if reduced[n.Out[0]] { // that one belongs with its reduction
+				break
+			} else if uses[n.In[0]] == 1 && computes(n) && n.Out[0].Elem.Size() <= in[0].Elem.Size() {
+				out = beforeConcat(b, ages, op, in)
+			}
+			if out == nil {
 				out = one(sink(b, ages, op, in))
 			}
 		}
@@ -88,6 +93,30 @@ func sink(b *viewer, ages ages, op graph.Pointwise, in []*graph.Value) *graph.Va
 		result = b.apply(view, result)
 	}
 	return result
+}
+
+// beforeConcat applies op to each piece of its first operand, if that joins a few products and the other
+// operands are scalars. An activation or a quantisation is then part of each product's epilogue.
+func beforeConcat(b *viewer, ages ages, op graph.Pointwise, in []*graph.Value) []*graph.Value {
+	const mostPieces = 8
+	varies := func(v *graph.Value) bool {
+		_, ok := view[graph.Broadcast](v)
+		return !ok || v.Def.In[0].Len() != dim.One
+	}
+	concat, ok := graph.DefinedBy[graph.Concat](in[0])
+	if !ok || len(in[0].Def.In) > mostPieces || slices.ContainsFunc(in[1:], varies) ||
+		slices.ContainsFunc(in[0].Def.In, func(piece *graph.Value) bool { return ages.of(piece) == 0 }) {
+		return nil
+	}
+	var pieces []*graph.Value
+	for _, piece := range in[0].Def.In {
+		operands := one(piece)
+		for _, scalar := range in[1:] {
+			operands = append(operands, b.broadcast(scalar.Def.In[0], piece.Shape))
+		}
+		pieces = append(pieces, sink(b, ages, op, operands))
+	}
+	return one(b.Op(concat, pieces...))
 }
 
 func beneathBroadcasts(b *viewer, in []*graph.Value) (graph.Op, []*graph.Value) {

@@ -1,6 +1,8 @@
 package passes
 
 import (
+	"slices"
+
 	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/ir/graph"
 )
@@ -18,6 +20,8 @@ func storeViews(_ *Optimizer, g *graph.Graph) *graph.Graph {
 				return out
 			}
 			return b.Copy(n, one(rowMajor(b, in[0])))
+		case graph.Concat:
+			return concatAsStored(b, op, in, n.Out[0].Order())
 		case graph.Conv:
 			if in[0].LiesInPlanes() && op.SuitsPlanes(in[1].Type) {
 				return nil
@@ -33,6 +37,20 @@ func storeViews(_ *Optimizer, g *graph.Graph) *graph.Graph {
 		}
 		return rowMajor(b, v)
 	})
+}
+
+// concatAsStored joins transposed operands beneath their transposes, so that the convolutions which make
+// them can write straight into their channels of the result.
+func concatAsStored(b *viewer, op graph.Concat, in []*graph.Value, order []int) []*graph.Value {
+	liesOtherwise := func(v *graph.Value) bool { return v.Def == nil || !slices.Equal(v.Order(), order) }
+	if slices.IsSorted(order) || slices.ContainsFunc(in, liesOtherwise) || !slices.ContainsFunc(in, graph.Is[graph.Transpose]) {
+		return nil
+	}
+	var stored []*graph.Value
+	for _, v := range in {
+		stored = append(stored, b.transpose(v, order))
+	}
+	return one(b.transpose(b.Op(graph.Concat{Axis: slices.Index(order, op.Axis)}, stored...), graph.Inverse(order)))
 }
 
 // rowMajor stores x so. It does that beneath a transpose, where the store lines up with the producer,

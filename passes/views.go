@@ -15,10 +15,11 @@ type viewer struct {
 }
 
 // view returns the op that defines v if it is a T that can be looked through. One with shape constraints
-// cannot, since they would go unchecked.
+// cannot, since they would go unchecked. The exception is a broadcast that asks only that its dims are not
+// negative, as all do after a convolution with no padding. The caller must keep some value with those dims.
 func view[T graph.View](v *graph.Value) (T, bool) {
 	op, ok := graph.DefinedBy[T](v)
-	return op, ok && len(v.Def.Constraints) == 0
+	return op, ok && (len(v.Def.Constraints) == 0 || graph.Is[graph.Broadcast](v) && onlyRepeats(v.Def.In[0].Shape, v.Shape))
 }
 
 func (b *viewer) apply(op graph.Op, x *graph.Value) *graph.Value {
@@ -53,7 +54,8 @@ func (b *viewer) reshape(x *graph.Value, shape []dim.Expr) *graph.Value {
 	if _, ok := view[graph.Reshape](x); ok {
 		return b.reshape(x.Def.In[0], shape)
 	}
-	if _, ok := view[graph.Broadcast](x); ok && x.Len() == dim.Product(shape...) {
+	unchecked := func(d dim.Expr) bool { return !d.NonNegative() && !slices.Contains(shape, d) }
+	if _, ok := view[graph.Broadcast](x); ok && x.Len() == dim.Product(shape...) && !slices.ContainsFunc(x.Shape, unchecked) {
 		if before, ok := (graph.Reshape{Shape: shape}).Before(x.Def.In[0].Type, x.Type); ok {
 			return b.broadcast(b.reshape(x.Def.In[0], before), shape)
 		}

@@ -19,7 +19,7 @@ func steps() []step {
 		arithmetic, expand, pad, split, gather, logic, normalize, attention, quantisedMatMul, pool, argReduce, cumSum,
 		scatter, gatherElements, branch, loop, wideConv, quantisedConv, tiedWeights, reduceLarge, siblings, nonZero, gemm, scaledProduct,
 		groupNorm, largeImage, largeImage, severalRows, blockProduct, projections, ragged, sumsByTrip, largeHalves,
-		groupedAttention, maskedAttention,
+		groupedAttention, maskedAttention, quantisedPool, joinedConvs,
 	}
 }
 

@@ -165,6 +165,18 @@ func conv(g *generator, x tensor) tensor {
 }
 
 // convolved may add a bias and a batch norm.
+// joinedConvs puts the channels of two convolutions side by side, as an inception block does.
+func joinedConvs(g *generator, x tensor) tensor {
+	x = g.summable(g.image(g.float(x)))
+	attributes, weights, result := g.filters(x)
+	a, b := g.convolved(attributes, x, g.plain(x.elem, true, weights...), result), g.convolved(attributes, x, g.plain(x.elem, true, weights...), result)
+	y := g.node(a.shaped(with(result, 1, result[1].plus(result[1]))...).within(a.or(b.margin)), "Concat<axis = 1>", a, b)
+	if g.oneIn(2) {
+		y = g.binary("Mul", y, g.among(y.elem, nil, 2, -1, 3))
+	}
+	return y
+}
+
 func (g *generator) convolved(attributes string, x, w tensor, result shape) tensor {
 	in, m := []tensor{x, w}, x.times(w.margin).summed(x.elem, w.shape[1:].count()[0]+1)
 	if g.oneIn(2) {

@@ -90,3 +90,7 @@ func quantisedConv(g *generator, x tensor) tensor {
 		return g.convolved(attributes, g.dequantised(a, 0), g.dequantised(g.weights(dims, dims[0], true), 0), result)
 	}
 }
+
+func quantisedPool(g *generator, x tensor) tensor {
+	return pool(g, g.dequantised(g.quantised(g.image(x)), 0))
+}
