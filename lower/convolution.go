@@ -43,7 +43,7 @@ func (e *evaluator) convolution(op graph.Conv, n *graph.Node) (tasks, work dim.E
 	switch {
 	case !e.machine.Boxes || c.x == 0:
 		return e.gemm(n)
-	case op.SuitsPlanes(n.In[1].Type) && n.In[0].LiesInPlanes(), op.HasPlanarForm() && op.Groups > 1 && e.when("tiny groups", c.hasTinyGroups()):
+	case op.SuitsPlanes(n.In[1].Type) && n.In[0].LiesInPlanes(), op.HasPlanarForm() && op.Groups > 1 && e.when("tiny groups", c.hasTinyGroups()), op.HasPlanarForm() && c.hasFewFilters():
 		e.planarConvolution(c)
 	case c.suitsChannelsLast():
 		e.channelsLastConvolution(c)
@@ -57,6 +57,15 @@ func (e *evaluator) convolution(op graph.Conv, n *graph.Node) (tasks, work dim.E
 func (c *convolution) hasTinyGroups() dim.Expr {
 	taps := dim.Product(c.depth[:c.x]...)
 	return atMost(c.channels.Mul(c.columns), 4).Mul(atMost(taps, mostTaps)).Mul(dim.Positive(c.In[1].Len()))
+}
+
+// hasFewFilters reports whether the filters would leave most lanes idle, as those of an image's colours do,
+// and each element is used often enough to repay transposing it.
+func (c *convolution) hasFewFilters() bool {
+	const mostFilters, fewestTaps, mostPerRow = 4, 9, 300
+	_, static := c.In[1].Static()
+	return static && c.groups == 1 && c.x == 2 && c.columns.AtMost(dim.Const(mostFilters)) && isNotZero(c.In[1].Len()) && slices.Max(c.Strides) == 1 &&
+		dim.Const(fewestTaps).AtMost(dim.Product(c.depth[:c.x]...)) && c.depth[0].AtMost(dim.Const(9)) && c.depth[c.x-1].Mul(c.channels).AtMost(dim.Const(mostPerRow))
 }
 
 func (c *convolution) suitsChannelsLast() bool {

@@ -33,6 +33,9 @@ var oddShapes = []struct {
 		`vector for #\w+ in 0 \.\. 70 `, [][]int{{1, 70}, {101, 70}}},
 	{"every other element", `g(float[1,2,H,W] x) => (y) { y = MaxPool<kernel_shape=[3, 3], strides=[2, 2], pads=[1, 1, 1, 1]>(x) }`,
 		`scratch\[.*\+2\*#`, [][]int{{1, 2, 1, 1}, {1, 2, 17, 111}, {1, 2, 60, 300}}},
+	{"few filters", `g(float[1,H,W,20] x) => (y) <int64[4] s = {3, 20, 3, 3}, float a = {-270}, float b = {270}, float c = {1}>
+		{ r = Range(a, b, c)  w = Reshape(r, s)  t = Transpose<perm=[0, 3, 1, 2]>(x)  y = Conv<pads=[1, 1, 0, 2]>(t, w) }`,
+		`contract float32 rows 3, `, [][]int{{1, 2, 1, 20}, {1, 19, 70, 20}}},
 	{"edges apart", `g(float[H,W] x) => (y, z) <int64[4] p = {1, 3, 2, 5}> { y = Pad<mode="wrap">(x, p)  b = Cast<to=2>(x)  z = Pad(b, p) }`,
 		`(?s)(uint8\[H\+3, W\+8\] in output.*){5}`, [][]int{{1, 2}, {9, 70}}},
 }

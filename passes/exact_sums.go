@@ -18,12 +18,12 @@ const fewValues = 32
 
 // hasCoarseFilter reports whether the weights of some filter are whole numbers, or take few values.
 // It looks at each alone, since a batch norm may have given each its own scale.
-func hasCoarseFilter(source []float32, l weights.Layout) bool {
+func hasCoarseFilter(elem dtype.Type, source []byte, l weights.Layout) bool {
 	for filter := range l.Shape[3] {
 		var seen []float64
 		whole := true
 		for i := 0; i < 3*3*l.Shape[2] && (whole || len(seen) <= fewValues); i++ {
-			w := math.Abs(float64(source[l.Offset+i%3*l.Strides[0]+i/3%3*l.Strides[1]+i/9*l.Strides[2]+filter*l.Strides[3]]))
+			w := math.Abs(elem.Float(elem.Load(source, l.Offset+i%3*l.Strides[0]+i/3%3*l.Strides[1]+i/9*l.Strides[2]+filter*l.Strides[3])))
 			if whole = whole && w == math.Trunc(w); w != 0 && len(seen) <= fewValues && !slices.Contains(seen, w) {
 				seen = append(seen, w)
 			}

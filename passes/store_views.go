@@ -15,8 +15,9 @@ func storeViews(_ *Optimizer, g *graph.Graph) *graph.Graph {
 		switch op := n.Op.(type) {
 		case graph.Reshape:
 			// Kernels index a repeated operand as it is, such as the heads that a group of queries shares.
-			out := b.Copy(n, in)
-			if _, ok := b.place(out[0]); ok || in[0].Layout.Packing == graph.Broadcasted {
+			// Through merged axes, the guards of a pad would cost a division for each element.
+			out, mergesPad := b.Copy(n, in), graph.Is[graph.Pad](in[0]) && op.Merges(in[0].Type)
+			if _, ok := b.place(out[0]); ok && !mergesPad || in[0].Layout.Packing == graph.Broadcasted {
 				return out
 			}
 			return b.Copy(n, one(rowMajor(b, in[0])))

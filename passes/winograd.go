@@ -22,20 +22,24 @@ func winograd(o *Optimizer, g *graph.Graph) *graph.Graph {
 	p, sensitive := packer{Optimizer: o, roots: constantRoots{}}, errorSensitive(g)
 	return rewriteViews(g, func(b *viewer, n *graph.Node, in []*graph.Value) []*graph.Value {
 		p.viewer = b
-		if !suitsWinograd(n) || sensitive[n.Out[0]] || !p.isStrided(in[1]) {
+		if !suitsWinograd(n) || sensitive[n.Out[0]] {
+			return nil
+		}
+		w := b.beforeWidening(in[1])
+		if !p.isStrided(w) {
 			return nil
 		}
 		conv := n.Op.(graph.Conv)
 		shape, _ := in[1].Static()
 		channels, filters := shape[2], shape[3]
-		op := graph.Winograd{Tile: bestTile(n.Out[0].Shape, float64(channels), float64(filters), o.machine().BFloat16), Before: conv.Before, After: conv.After}
-		source, l := p.layout(in[1], fmt.Sprint("winograd", op.Tile), kernel.Panel)
-		if op.Tile == 0 || hasCoarseFilter(value.Cast[float32](o.Weights.Contents(source)), l) {
+		op := graph.Winograd{Tile: bestTile(n.Out[0].Shape, float64(channels), float64(filters), o.machine().BFloat16 && w.Elem == dtype.Float32), Before: conv.Before, After: conv.After}
+		source, l := p.layout(w, fmt.Sprint("winograd", op.Tile), kernel.Panel)
+		if op.Tile == 0 || hasCoarseFilter(w.Elem, o.Weights.Contents(source), l) {
 			return nil
 		}
 		form := value.Value{Elem: dtype.Float32, Shape: []int{l.PackedShape()[0], op.Tile + 2, op.Tile + 2, channels, kernel.Panel}}
 		packed := o.Weights.PackLater(source, l, form, func(to, from []byte) {
-			transformWeights(to, value.Cast[float32](from), l, op.Transforms().Weights)
+			transformWeights(to, widened(w.Elem, from), l, op.Transforms().Weights)
 			mapfile.Evict(from)
 		})
 		return b.Node(op, in[0], b.Op(graph.Unpack{Columns: filters}, b.Const(packed)))
