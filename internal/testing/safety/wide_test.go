@@ -3,9 +3,11 @@ package safety
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"testing"
 
 	"github.com/smelt/smelt"
+	"github.com/smelt/smelt/internal/ir/dim"
 	"github.com/smelt/smelt/internal/testing/onnxtext"
 )
 
@@ -48,9 +50,20 @@ func chain(operand, node string) func(n int) string {
 	}
 }
 
+// allocatedAfresh first has package dim forget its expressions. Else a small graph would find all of
+// its own there, left by a larger one, and seem to cost less than it does.
+func allocatedAfresh(t *testing.T, text string) float64 {
+	other := dim.Int("other")
+	for i := range 1 << 16 {
+		other.AtMost(dim.Const(i))
+	}
+	runtime.GC()
+	return allocatedToCompile(t, text)
+}
+
 func TestWideGraphsAllocateLinearly(t *testing.T) {
 	for name, form := range wideForms {
-		if ratio := allocatedToCompile(t, form(96)) / allocatedToCompile(t, form(24)); ratio > 6 {
+		if ratio := allocatedAfresh(t, form(96)) / allocatedAfresh(t, form(24)); ratio > 6 {
 			t.Errorf("%s: 4 times the inputs take %.1f times the memory", name, ratio)
 		}
 	}
