@@ -43,7 +43,8 @@ func (e *evaluator) convolution(op graph.Conv, n *graph.Node) (tasks, work dim.E
 	switch {
 	case !e.machine.Boxes || c.x == 0:
 		return e.gemm(n)
-	case op.SuitsPlanes(n.In[1].Type) && n.In[0].LiesInPlanes(), op.HasPlanarForm() && op.Groups > 1 && e.when("tiny groups", c.hasTinyGroups()), op.HasPlanarForm() && c.hasFewFilters():
+	case op.SuitsPlanes(n.In[1].Type) && n.In[0].LiesInPlanes(),
+		op.HasPlanarForm() && (c.hasFewFilters() || op.Groups > 1 && e.when("tiny groups", c.hasTinyGroups())):
 		e.planarConvolution(c)
 	case c.suitsChannelsLast():
 		e.channelsLastConvolution(c)

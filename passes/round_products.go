@@ -32,8 +32,9 @@ func roundProducts(o *Optimizer, g *graph.Graph) *graph.Graph {
 		source, l := p.layout(in[1], "bfloat16 pairs", kernel.Panel)
 		last := len(l.Shape) - 1
 		channels, filters := l.Shape[last-1], l.Shape[last]
+		terms := int(in[1].Len().Offset()) / filters
 		// A lone channel would be paired with a zero.
-		if min(len(l.Rows()), filters) < fewestToRound || channels == 1 || conv.Groups > 1 {
+		if min(terms, filters) < fewestToRound || channels == 1 || conv.Groups > 1 {
 			return nil
 		}
 		form := value.Value{Elem: dtype.Int32, Shape: graph.With(l.PackedShape(), last, (channels+1)/2)}

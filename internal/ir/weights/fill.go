@@ -48,8 +48,10 @@ func (c *Cache) Fill(g *graph.Graph) {
 	for _, p := range later {
 		count(p.from, 1)
 	}
-	for _, block := range dead {
-		count(block, 0)
+	for i, block := range dead {
+		if readers[i].Load() == 0 { // it was packed at once
+			memory.Release(block)
+		}
 	}
 	if err := spread.Each(len(later), func(i int) (err error) {
 		defer fault.Contain(&err, debug.SetPanicOnFault(true)) // the weights' file may have been cut short

@@ -5,13 +5,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/smelt/smelt/internal/support/dtype"
 	"github.com/smelt/smelt/internal/support/value"
-
-	"google.golang.org/protobuf/encoding/protowire"
 )
 
 // ParseModel reads a model file. The weights of the result are slices of data.
@@ -259,21 +256,9 @@ func (f field) attrValue(a *Attr, kind AttrKind) {
 	case AttrType:
 		a.Type = f.valueType()
 	case AttrFloats:
-		if a.Floats = f.appendFloats(a.Floats); f.wire == protowire.Fixed32Type {
-			f.run(func(data []byte) int {
-				bits, size := protowire.ConsumeFixed32(data)
-				a.Floats = append(a.Floats, math.Float32frombits(bits))
-				return size
-			})
-		}
+		a.Floats = f.appendFloats(a.Floats)
 	case AttrInts:
-		if a.Ints = f.appendInts(a.Ints); f.wire == protowire.VarintType {
-			f.run(func(data []byte) int {
-				n, size := protowire.ConsumeVarint(data)
-				a.Ints = append(a.Ints, int64(n))
-				return size
-			})
-		}
+		a.Ints = f.appendInts(a.Ints)
 	case AttrStrings:
 		// A forest repeats a few names some hundred thousand times.
 		if last := len(a.Strings) - 1; last >= 0 && a.Strings[last] == string(f.bytes()) {

@@ -88,10 +88,10 @@ func (p *parser) cut(data []byte) (f field, rest []byte) {
 	return f, nil
 }
 
-// run consumes the fields like f that come right after it, since a forest's lists come as a million such. item
+// run consumes the unpacked items of f's list that come right after f, since a forest has a million such. item
 // reads one, and returns its size. A negative size ends the run, and leaves the broken field for cut to report.
-func (f field) run(item func(data []byte) int) {
-	tag, rest := protowire.EncodeTag(f.number, f.wire), f.rest
+func (f field) run(wire protowire.Type, item func(data []byte) int) {
+	tag, rest := protowire.EncodeTag(f.number, wire), f.rest
 	for tag < 0x80 && len(rest) > 0 && rest[0] == byte(tag) {
 		size := item(rest[1:])
 		if size < 0 {
@@ -137,6 +137,11 @@ func (f field) appendInts(ns []int64) []int64 {
 		}
 		ns, rest = append(ns, int64(n)), rest[size:]
 	}
+	f.run(protowire.VarintType, func(data []byte) int {
+		n, size := protowire.ConsumeVarint(data)
+		ns = append(ns, int64(n))
+		return size
+	})
 	return ns
 }
 
@@ -149,6 +154,11 @@ func (f field) appendFloats(xs []float32) []float32 {
 	for x := range slices.Chunk(data, 4) {
 		xs = append(xs, math.Float32frombits(binary.LittleEndian.Uint32(x)))
 	}
+	f.run(protowire.Fixed32Type, func(data []byte) int {
+		bits, size := protowire.ConsumeFixed32(data)
+		xs = append(xs, math.Float32frombits(bits))
+		return size
+	})
 	return xs
 }
 

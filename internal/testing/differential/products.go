@@ -164,7 +164,6 @@ func conv(g *generator, x tensor) tensor {
 	return g.convolved(attributes, x, g.plain(x.elem, !g.oneIn(8), weights...), result)
 }
 
-// convolved may add a bias and a batch norm.
 // joinedConvs puts the channels of two convolutions side by side, as an inception block does.
 func joinedConvs(g *generator, x tensor) tensor {
 	x = g.summable(g.image(g.float(x)))
@@ -177,6 +176,7 @@ func joinedConvs(g *generator, x tensor) tensor {
 	return y
 }
 
+// convolved may add a bias and a batch norm.
 func (g *generator) convolved(attributes string, x, w tensor, result shape) tensor {
 	in, m := []tensor{x, w}, x.times(w.margin).summed(x.elem, w.shape[1:].count()[0]+1)
 	if g.oneIn(2) {
