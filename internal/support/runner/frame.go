@@ -155,7 +155,7 @@ func (f *Frame) enterSegment(i int, out []*value.Value) error {
 		return err
 	}
 	if f.stale {
-		if err := f.makeRoom(f.device, &a.value, a.bytes, byRunner); err != nil {
+		if err := f.makeRoom(f.working, &a.value, a.bytes, byRunner); err != nil {
 			return err
 		}
 		for _, t := range s.Temporaries {
@@ -167,7 +167,7 @@ func (f *Frame) enterSegment(i int, out []*value.Value) error {
 		if !f.keeps(o.Place) {
 			to, by = &f.spareFor(o.Buffer).value, byRunner
 		}
-		if err := f.resize(f.device, to, f.sizes[o.Bytes], by); err != nil {
+		if err := f.resize(f.working, to, f.sizes[o.Bytes], by); err != nil {
 			return err
 		}
 		b := &f.buffers[o.Buffer]

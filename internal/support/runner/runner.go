@@ -28,6 +28,7 @@ type Runner struct {
 	engine  *Engine
 	host    Memory
 	device  Device
+	working Memory // device again: converting it in a run may have Go allocate a cache
 	client  *pool.Client
 	env     library.Env
 
@@ -72,6 +73,7 @@ func (e *Engine) NewRunner(p *Program, device Device) *Runner {
 	if device == nil {
 		r.device = &processor{hostMemory: &e.host, runner: r, workers: make([]worker, e.Threads())}
 	}
+	r.working = r.device
 	r.env = library.Env{Client: r.client, Afford: r.afford}
 	r.held = &holding{total: e.held}
 	runtime.AddCleanup(r, func(h *holding) { h.add(-h.bytes) }, r.held)
